@@ -1,0 +1,62 @@
+"""Double DQN on Atari: fast on a CPU, a small replay, and exact resume. See docs/python.md."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+import gymnasium
+
+if TYPE_CHECKING:
+    from atari_dqn.agents.ddpg import DDPG
+    from atari_dqn.agents.dqn import DQN
+    from atari_dqn.agents.networks import build_network
+    from atari_dqn.config.config import Config
+    from atari_dqn.envs.environments import Environments
+    from atari_dqn.errors import InputError, RunError
+    from atari_dqn.evaluation.evaluate import evaluate
+    from atari_dqn.evaluation.saved import load_agent
+    from atari_dqn.replay.buffer import ReplayBuffer
+    from atari_dqn.state import load_state, save_state
+    from atari_dqn.training.jobs import resume, train
+
+__all__ = [
+    "Config",
+    "train",
+    "resume",
+    "evaluate",
+    "load_agent",
+    "InputError",
+    "RunError",
+    "Environments",
+    "build_network",
+    "ReplayBuffer",
+    "DQN",
+    "DDPG",
+    "save_state",
+    "load_state",
+]
+
+# Imported on first use, so that workers, `--help` and `info` do not wait for TensorFlow.
+_MODULES = {
+    "Config": "config.config",
+    "train": "training.jobs",
+    "resume": "training.jobs",
+    "evaluate": "evaluation.evaluate",
+    "load_agent": "evaluation.saved",
+    "InputError": "errors",
+    "RunError": "errors",
+    "Environments": "envs.environments",
+    "build_network": "agents.networks",
+    "ReplayBuffer": "replay.buffer",
+    "DQN": "agents.dqn",
+    "DDPG": "agents.ddpg",
+    "save_state": "state",
+    "load_state": "state",
+}
+
+gymnasium.register("Merton-v0", entry_point="atari_dqn.envs.merton:MertonEnv")
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'atari_dqn' has no attribute '{name}'")
+    return getattr(import_module(f"atari_dqn.{_MODULES[name]}"), name)

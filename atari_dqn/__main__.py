@@ -1,0 +1,5 @@
+import sys
+
+from atari_dqn.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,42 @@
+"""How an agent departs from its greedy policy while it trains."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from atari_dqn.config.values import Schedule, value_at
+from atari_dqn.spaces import Spaces
+
+Exploration = Callable[[np.ndarray, int, np.random.Generator], np.ndarray]
+"""From the network's outputs (N, outputs), the run's step and a generator to N actions.
+
+It keeps no state and draws from that generator only, so that a run resumes exactly.
+"""
+
+
+@dataclass(frozen=True)
+class Scheduled:
+    spaces: Spaces
+    schedule: Schedule
+    warmup_steps: int
+    exponential: bool
+
+    def level(self, step: int) -> float:
+        return value_at(self.schedule, step - self.warmup_steps, self.exponential)
+
+
+class EpsilonGreedy(Scheduled):
+    def __call__(self, q_values: np.ndarray, step: int, rng: np.random.Generator) -> np.ndarray:
+        explores = rng.random(len(q_values)) < self.level(step)
+        return np.where(explores, rng.integers(self.spaces.outputs, size=len(q_values)), q_values.argmax(1))
+
+
+class GaussianNoise(Scheduled):
+    """Uniform actions during the warm-up, and after it noise around the actor's."""
+
+    def __call__(self, actions: np.ndarray, step: int, rng: np.random.Generator) -> np.ndarray:
+        low, high = np.array(self.spaces.action_low), np.array(self.spaces.action_high)
+        if step < self.warmup_steps:
+            return rng.uniform(low, high, actions.shape)
+        return np.clip(rng.normal(actions, self.level(step) * (high - low) / 2), low, high)

@@ -1,0 +1,101 @@
+"""A network that plays, and its .keras file."""
+
+import tempfile
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from atari_dqn.errors import InputError, suggest
+from atari_dqn.spaces import STACK_SHAPE, STACK_SIZE, Spaces
+
+
+class Policy:
+    """The greedy policy of a Keras `network`.
+
+    Its methods take a batch of observations, one observation, or one 84x84 frame, which is repeated
+    into a stack. For the last two, the result has no batch axis.
+    """
+
+    def __init__(self, network: keras.Model, spaces: Spaces, xla: bool = False, device: str = "") -> None:
+        self.network, self.spaces = network, spaces
+        self._device = device
+        self._signature = tf.TensorSpec((None, *spaces.observation_shape), spaces.observation_dtype)
+        self._forward = self._compile(network, xla)
+        self.width: int = self._forward.outputs[0].shape[-1]
+        self._probe = cache(self._build_probe)
+
+    def _compile(self, model: keras.Model, xla: bool = False) -> Any:
+        def forward(observations: tf.Tensor) -> Any:
+            with tf.device(self._device):
+                return model(observations, training=False)
+
+        return tf.function(forward, jit_compile=xla, autograph=False).get_concrete_function(self._signature)
+
+    def outputs(self, observations: Any) -> np.ndarray:
+        """Q-values, or for continuous control the actions."""
+        batch, pick = self._as_batch(observations)
+        return self._forward(batch).numpy()[pick]
+
+    def q_values(self, observations: Any) -> np.ndarray:
+        if not self.spaces.discrete:
+            raise InputError("This policy is an actor for continuous actions. It has no Q-values.")
+        return self.outputs(observations)
+
+    def act(self, observations: Any) -> np.ndarray:
+        outputs = self.outputs(observations)
+        return outputs.argmax(axis=-1) if self.spaces.discrete else outputs
+
+    def activations(self, observations: Any, layers: str | Sequence[str]) -> Any:
+        """The output of one named layer, or a dict of the outputs of several."""
+        names = (layers,) if isinstance(layers, str) else tuple(layers)
+        batch, pick = self._as_batch(observations)
+        found = {name: output.numpy()[pick] for name, output in self._probe(names)(batch).items()}
+        return found[layers] if isinstance(layers, str) else found
+
+    def layer(self, name: str) -> keras.Layer:
+        known = [layer.name for layer in self.network.layers]
+        if name not in known:
+            raise InputError(f"No layer is named '{name}'.{suggest(name, known)} Layers: {', '.join(known)}.")
+        return self.network.get_layer(name)
+
+    def _build_probe(self, names: tuple[str, ...]) -> Any:
+        outputs = {name: self.layer(name).output for name in names}
+        return self._compile(keras.Model(self.network.inputs[0], outputs))
+
+    def _as_batch(self, observations: Any) -> tuple[tf.Tensor, int | slice]:
+        array, shape = np.asarray(observations), self.spaces.observation_shape
+        if self.spaces.frames and array.shape in (STACK_SHAPE[:2], (*STACK_SHAPE[:2], 1)):
+            array = np.repeat(np.atleast_3d(array), STACK_SIZE, axis=2)
+        if shape not in (array.shape, array.shape[1:]):
+            raise InputError(f"Expected observations of shape {shape} or a batch of them, not {array.shape}.")
+        if self.spaces.frames and not np.issubdtype(array.dtype, np.integer):
+            raise InputError(f"Frames must be uint8, from 0 to 255, not {array.dtype}.")
+        batch = tf.constant(array.astype(self.spaces.observation_dtype, copy=False).reshape(-1, *shape))
+        return batch, 0 if array.shape == shape else slice(None)
+
+
+def keras_file(network: keras.Model) -> bytes:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "model.keras")
+        network.save(path)
+        return path.read_bytes()
+
+
+def load_network(path: Path, into: keras.Model | None = None) -> keras.Model:
+    """Opens a .keras file without running code from it, or reads its weights `into` a network."""
+    try:
+        if into is None:
+            return keras.saving.load_model(path, compile=False, safe_mode=True)
+        into.load_weights(path)
+        return into
+    except Exception as error:  # Keras raises many kinds, depending on where the file is broken
+        cause = str(error).strip().partition("\n")[0][:200]
+        raise InputError(
+            f"Cannot load {path}: {cause}\nRestore it from a copy or, if it has layers of your own, "
+            "pass the function that builds it as `network` from Python."
+        ) from error

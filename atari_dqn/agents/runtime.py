@@ -1,0 +1,26 @@
+"""TensorFlow's threads and device. Neither can change once it has initialised, as in a notebook."""
+
+from contextlib import suppress
+
+import tensorflow as tf
+
+from atari_dqn.errors import InputError
+from atari_dqn.stderr import silenced
+
+
+def start_tensorflow(threads: int, device: str) -> tuple[int, str]:
+    """Returns the threads really in use (0 for TensorFlow's default) and the name of the device."""
+    gpus = tf.config.list_physical_devices("GPU")
+    if device == "gpu" and not gpus:
+        raise InputError("TensorFlow sees no GPU. Install the package's 'gpu' extra, or use --device cpu.")
+    on_gpu = bool(gpus) and device != "cpu"
+    with suppress(RuntimeError):
+        tf.config.threading.set_intra_op_parallelism_threads(threads)
+        tf.config.threading.set_inter_op_parallelism_threads(1)
+        for gpu in gpus:
+            tf.config.experimental.set_memory_growth(gpu, True)  # so that runs can share it
+    with silenced():
+        tf.constant(0)  # the first operation initialises it
+    if on_gpu:
+        tf.config.experimental.enable_op_determinism()
+    return tf.config.threading.get_intra_op_parallelism_threads(), "GPU:0" if on_gpu else "CPU:0"

@@ -1,0 +1,103 @@
+"""Arguments that several commands share. The flags of settings come from their groups."""
+
+import argparse
+import json
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import Any, NoReturn
+
+from atari_dqn.config.config import TRAITS, Config, flag, missing_traits
+from atari_dqn.config.files import plain_keys, read_toml
+from atari_dqn.config.groups import GROUPS
+from atari_dqn.config.values import as_typed
+from atari_dqn.errors import InputError, suggest
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        # An abbreviation that works today would break when a later flag shares it.
+        super().__init__(allow_abbrev=False, **options)
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message[0].upper()}{message[1:]}. See `{self.prog} --help`.")
+
+    def refuse_unknown(self, word: str) -> NoReturn:
+        name = word.partition("=")[0]
+        raise InputError(
+            f"Unknown argument '{name}'.{suggest(name, self._option_string_actions)} See --help."
+        )
+
+
+def add_command(commands: Any, name: str, action: Callable[[argparse.Namespace], int]) -> Parser:
+    """The first line of the action's docstring is the command's help."""
+    text = action.__doc__ or ""
+    parser = commands.add_parser(name, help=text.partition("\n")[0], description=text)
+    parser.set_defaults(action=action, parser=parser)
+    return parser
+
+
+def add_settings(parser: Parser, traits: Collection[str] = tuple(TRAITS), hide: Collection[str] = ()) -> None:
+    """A flag for each setting that can apply to a run with these traits. `Config` reads their text."""
+    defaults, added = Config(), {"env"}
+    for group in GROUPS:
+        section = parser.add_argument_group(group.__doc__)
+        for name, field in group.model_fields.items():
+            if name in added or missing_traits(name, traits):
+                continue
+            added.add(name)
+            default = as_typed(getattr(defaults, name))
+            text = f"{field.description} [{default}]" if default else field.description
+            kind: dict[str, Any] = (
+                {"action": argparse.BooleanOptionalAction} if field.annotation is bool else {"metavar": "X"}
+            )
+            help_text = argparse.SUPPRESS if name in hide else text
+            section.add_argument(flag(name), default=argparse.SUPPRESS, help=help_text, **kind)
+
+
+def spell_out_switches(words: list[str]) -> list[str]:
+    """Lets a switch take a value like any other setting: `--double false` is `--no-double`."""
+    switches = {flag(name) for name, field in Config.model_fields.items() if field.annotation is bool}
+    spelled: list[str] = []
+    for word in words:
+        for part in word.split("=", 1) if word.partition("=")[0] in switches else [word]:
+            if not spelled or spelled[-1] not in switches or part.lower() not in ("true", "false"):
+                spelled.append(part)
+            elif part.lower() == "false":
+                spelled[-1] = "--no-" + spelled[-1].removeprefix("--")
+    return spelled
+
+
+def given_settings(arguments: argparse.Namespace) -> dict[str, Any]:
+    """The flags over the --config file."""
+    file = getattr(arguments, "config", None)
+    flags = {name: value for name, value in vars(arguments).items() if name in Config.model_fields}
+    given = {name: value for name, value in flags.items() if value is not None}
+    return (plain_keys(read_toml(Path(file).expanduser())) if file else {}) | given
+
+
+def add_policy_arguments(parser: Parser) -> None:
+    parser.add_argument("path", metavar="PATH", help="a run folder, or a .keras file in one")
+    parser.add_argument("--which", help="best, latest or a kept step [best, or latest if none was evaluated]")
+
+
+def add_play_arguments(parser: Parser) -> None:
+    parser.add_argument("--seed", default=0, metavar="N", help="chooses the episodes [0]")
+    parser.add_argument("--epsilon", default=0.0, metavar="E", help="chance of a random action [0]")
+    parser.add_argument("--env", metavar="module:Id-v0", help="needed again for a run on your own module")
+
+
+def add_video_arguments(parser: Parser, shows: str) -> None:
+    parser.add_argument("--video", metavar="FILE", help=f"write {shows} to a .webm or .gif file")
+    parser.add_argument("--video-seconds", type=float, metavar="S", help="its longest length [180; GIF 15]")
+
+
+def add_json_argument(parser: Parser) -> None:
+    parser.add_argument("--json", action="store_true", help="print one JSON document and nothing else")
+
+
+def picked(arguments: argparse.Namespace, names: str) -> dict[str, Any]:
+    return {name: getattr(arguments, name) for name in names.split()}
+
+
+def print_json(document: Any) -> None:
+    print(json.dumps(document, indent=1))

@@ -1,0 +1,34 @@
+"""The `atari-dqn` command."""
+
+import signal
+import sys
+
+from atari_dqn.errors import InputError, RunError
+
+
+def main(words: list[str] | None = None) -> int:
+    if words is None:
+        signal.signal(
+            signal.SIGUSR1, signal.SIG_IGN
+        )  # a request to save must not kill a run that is starting
+    try:
+        return _run(sys.argv[1:] if words is None else words)
+    except (InputError, RunError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    except KeyboardInterrupt:
+        print("Stopped at once. The last checkpoint, if any, is intact.", file=sys.stderr)
+        return 128 + signal.SIGINT
+
+
+def _run(words: list[str]) -> int:
+    from atari_dqn.cli import arguments, runs
+
+    parser = arguments.Parser(prog="atari-dqn", description="Train, resume and watch double DQN agents.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for module in (runs,):
+        module.add_commands(commands)
+    parsed, unknown = parser.parse_known_args(arguments.spell_out_switches(words))
+    if unknown:
+        parsed.parser.refuse_unknown(unknown[0])
+    return parsed.action(parsed)

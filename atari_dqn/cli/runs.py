@@ -1,0 +1,116 @@
+"""`train`, `resume`, `evaluate` and `info`."""
+
+import os
+import shlex
+import sys
+from argparse import Namespace
+from contextlib import redirect_stdout
+from typing import Any
+
+import atari_dqn
+from atari_dqn.cli import arguments as common
+from atari_dqn.config.config import Config, free_settings
+from atari_dqn.config.files import preset_names
+from atari_dqn.evaluation.scores import Protocol
+from atari_dqn.runs.folder import RunFolder
+from atari_dqn.runs.status import final_score, run_info
+
+PAUSED = 75  # EX_TEMPFAIL: try again later
+
+
+def add_commands(commands: Any) -> None:
+    parser = common.add_command(commands, "train", train)
+    parser.epilog = f"In brackets: the default that a preset overrides. Presets: {', '.join(preset_names())}."
+    parser.add_argument("env", metavar="ENV", help="an Atari game, a Gymnasium id, or module:Id-v0")
+    parser.add_argument("--run", metavar="DIR", help="the run's folder [saved_models/ENV-PRESET-SEED]")
+    parser.add_argument("--config", metavar="FILE.toml", help="settings, over the preset and under the flags")
+    parser.add_argument("--init-from", metavar="PATH", help="start a new run from these trained weights")
+    parser.add_argument("--window", action="store_true", help="show a game while it learns")
+    common.add_settings(parser)
+
+    parser = common.add_command(commands, "resume", resume)
+    parser.add_argument("run", metavar="DIR", help="the run's folder")
+    parser.add_argument("--env", metavar="module:Id-v0", help="needed again for a run on your own module")
+    parser.add_argument("--window", action="store_true", help="show a game while it learns")
+    common.add_settings(parser, hide=set(Config.model_fields) - free_settings())
+
+    parser = common.add_command(commands, "evaluate", evaluate)
+    common.add_policy_arguments(parser)
+    parser.add_argument("--episodes", default=10, metavar="N", help="how many to play [10]")
+    common.add_play_arguments(parser)
+    parser.add_argument("--sticky", metavar="P", help="chance per frame of a repeated action [as trained]")
+    parser.add_argument("--max-episode-steps", metavar="N", help="cap of an episode, in steps [as trained]")
+    parser.add_argument("--baseline", action="store_true", help="also score a random policy")
+    common.add_video_arguments(parser, "the best episode")
+    parser.add_argument("--window", action="store_true", help="show the play live; Q closes the window")
+    common.add_json_argument(parser)
+
+    parser = common.add_command(commands, "info", info)
+    parser.add_argument("run", metavar="DIR", help="the run's folder")
+    common.add_json_argument(parser)
+
+
+def train(arguments: Namespace) -> int:
+    """Train an agent. The same command again continues the run."""
+    config = Config(**common.given_settings(arguments))
+    return conclude(atari_dqn.train(config, **common.picked(arguments, "run init_from window")))
+
+
+def resume(arguments: Namespace) -> int:
+    """Continue a run with its saved settings."""
+    return conclude(
+        atari_dqn.resume(arguments.run, window=arguments.window, **common.given_settings(arguments))
+    )
+
+
+def conclude(result: Any) -> int:
+    """Says what to type next, and returns the exit status."""
+    folder = RunFolder(result.run)
+    env = folder.config().env or "ENV"
+    where = [f"./{result.run}" if str(result.run).startswith("-") else str(result.run)]
+    where += ["--env", env] if ":" in env or env == "ENV" else []
+    program = os.environ.get("ATARI_DQN_COMMAND", "atari-dqn")
+    print(f"{result.status.capitalize()} at step {result.step:,}, saved in {result.run}.")
+    if result.status == "finished":
+        print("To watch it play (--window shows it live):")
+        print(" ", shlex.join([program, "evaluate", *where, "--video", "play.webm"]))
+        return 0
+    print("To go on, run the same command again.")
+    if "online" in folder.identity().traits:
+        print("Or:", shlex.join([program, "resume", *where]))
+    return 128 + result.signal if result.signal else PAUSED
+
+
+def evaluate(arguments: Namespace) -> int:
+    """Score the greedy policy, and watch it play."""
+    protocol = common.picked(arguments, "path which episodes seed epsilon sticky max_episode_steps env")
+    with redirect_stdout(sys.stderr):  # a user's environment may print
+        result = atari_dqn.evaluate(**protocol, **common.picked(arguments, "video video_seconds window"))
+        baseline = atari_dqn.evaluate(**protocol | {"epsilon": 1.0}) if arguments.baseline else None
+    if arguments.json:
+        common.print_json(result.to_json() | ({"baseline": baseline.to_json()} if baseline else {}))
+        return 0
+    for number, (score, length, capped) in enumerate(
+        zip(result.scores, result.lengths, result.capped, strict=True), 1
+    ):
+        print(f"episode {number}: {score:g} in {length:,} steps{' (reached the cap)' if capped else ''}")
+    print(f"{result.env}: {result}")
+    if baseline:
+        print(f"random policy: {baseline}")
+    if arguments.video:
+        print(f"The best episode is in {arguments.video}.")
+    return 0
+
+
+def info(arguments: Namespace) -> int:
+    """Show the state of a run, also of a live one, as of its newest checkpoint."""
+    facts = run_info(arguments.run)
+    if arguments.json:
+        common.print_json(facts)
+        return 0
+    for name, value in facts.items():
+        if not name.endswith("_score"):  # a score is only printed with its protocol
+            print(f"{name:15} {f'{value:,}' if type(value) is int else value}")
+    if final := final_score(RunFolder(arguments.run), facts["step"]):
+        print(f"{'final_score':15} {final['mean']:g} ({Protocol(**final['protocol'])})")
+    return 0

@@ -1,0 +1,123 @@
+"""All the settings of a run under their flat names, and the rules between them."""
+
+from collections.abc import Collection
+from typing import Any, cast
+
+from pydantic import ValidationError
+
+from atari_dqn.config import groups
+from atari_dqn.config.files import plain_keys, read_preset
+from atari_dqn.config.values import as_typed
+from atari_dqn.errors import InputError, suggest
+
+TRAITS = {
+    "atari": "Atari games",
+    "gymnasium": "Gymnasium environments other than Atari games",
+    "dqn": "DQN, which is chosen for discrete actions",
+    "ddpg": "DDPG, which is chosen for continuous actions",
+    "online": "training in an environment",
+}
+
+
+class Config(
+    groups.EvaluationSettings,
+    groups.ReplaySettings,
+    groups.ExplorationSettings,
+    groups.LearningSettings,
+    groups.NetworkSettings,
+    groups.EnvSettings,
+    groups.RunSettings,
+):
+    """The settings of a run, such as `Config(env="pong", steps="1M")`. See docs/settings.md.
+
+    A named `preset` fills in what is not given. Without one, `train` picks it for the environment.
+    """
+
+    def __init__(self, **given: Any) -> None:
+        given = plain_keys(given)
+        preset = str(given.get("preset", "")).strip().lower()
+        try:
+            super().__init__(**(read_preset(preset) if preset else {}) | given)
+        except ValidationError as error:
+            raise InputError(_explain(error)) from None
+        self.model_fields_set.intersection_update(given)
+
+    def given(self) -> dict[str, Any]:
+        """The settings that were named, as opposed to those from the preset and the defaults."""
+        return self.model_dump(exclude_unset=True)
+
+    def replace(self, **changes: Any) -> "Config":
+        """A validated copy with some settings changed. The preset is not read again."""
+        return saved_config(self.model_dump() | changes)
+
+
+def saved_config(values: dict[str, Any]) -> Config:
+    """Settings as they were resolved once. The preset is only a label here: it may have been retuned."""
+    label = str(values.get("preset", ""))
+    return Config(**values | {"preset": ""}).model_copy(update={"preset": label})
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def free_settings() -> set[str]:
+    """Those that may differ when a run is continued."""
+    return {name for name in Config.model_fields if _extra(name)["free"]}
+
+
+def missing_traits(name: str, traits: Collection[str]) -> list[str]:
+    return [trait for trait in _extra(name)["needs"] if trait not in traits]
+
+
+def applicable(config: Config, traits: Collection[str]) -> dict[str, Any]:
+    """The settings that apply to a run with these traits, as TOML can hold them."""
+    values = config.model_dump(mode="json", exclude_none=True)
+    return {name: value for name, value in values.items() if not missing_traits(name, traits)}
+
+
+def refuse_inapplicable(given: Collection[str], traits: Collection[str]) -> None:
+    for name in given:
+        if missing := missing_traits(name, traits):
+            raise InputError(f"{flag(name)} applies only to {TRAITS[missing[0]]}. Leave it out.")
+
+
+def differences(saved: Config, given: dict[str, Any]) -> list[str]:
+    """The given settings that would change the results of a saved run, each with both values."""
+    return [
+        f"{flag(name)} is {as_typed(getattr(saved, name))} in the run, not {as_typed(value)}"
+        for name, value in given.items()
+        if not _extra(name)["free"] and value != getattr(saved, name)
+    ]
+
+
+def refuse_conflicts(config: Config) -> None:
+    """Rules for training in an environment. They hold between resolved settings only."""
+    smallest = max(config.warmup_steps, config.batch_size, (config.n_step + 1) * config.envs)
+    if config.replay_size < smallest:
+        raise InputError(
+            f"--replay-size {config.replay_size} cannot hold the warm-up ({config.warmup_steps}), a batch "
+            f"({config.batch_size}) and --n-step + 1 steps of every environment. "
+            f"Raise it to {smallest}, or lower --warmup-steps or the others."
+        )
+    if config.workers > config.envs:
+        raise InputError(f"--workers {config.workers} exceeds --envs {config.envs}. Lower --workers.")
+    if config.target_score is not None and config.target_metric == "evaluation" and not config.eval_every:
+        raise InputError("--target-score needs evaluations. Set --eval-every, or --target-metric training.")
+    if config.decay == "exponential":
+        for name in ("epsilon", "noise"):
+            if any(level == 0 for _, level in getattr(config, name)):
+                raise InputError(f"--decay exponential never reaches 0. Keep {flag(name)} above it.")
+
+
+def _extra(name: str) -> dict[str, Any]:
+    return cast(dict[str, Any], Config.model_fields[name].json_schema_extra)
+
+
+def _explain(error: ValidationError) -> str:
+    problem = error.errors()[0]
+    name = str(problem["loc"][0])
+    if problem["type"] == "extra_forbidden":
+        return f"Unknown setting '{name}'.{suggest(name, Config.model_fields)} `train --help` lists them all."
+    rule = problem["msg"].removeprefix("Value error, ").replace("Input should", "must")
+    return f"{flag(name)} {rule}, not {problem['input']!r}."

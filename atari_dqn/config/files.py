@@ -1,0 +1,44 @@
+"""TOML files: the presets, and those that users write."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from atari_dqn.errors import InputError, suggest
+
+PRESETS = Path(__file__).parent.parent / "presets"
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(
+            f'{path} is not valid TOML: {error}. Lines look like seed = 1, steps = "1M" or double = true.'
+        ) from error
+
+
+def plain_keys(table: dict[str, Any]) -> dict[str, Any]:
+    """Lets a key be spelled like its flag, and in any letter case."""
+    plain: dict[str, Any] = {}
+    for key, value in table.items():
+        name = key.lower().lstrip("-").replace("-", "_")
+        if name in plain:
+            raise InputError(f"'{name}' is given twice, in different spellings. Keep one.")
+        plain[name] = value
+    return plain
+
+
+def preset_names() -> list[str]:
+    return sorted(path.stem for path in PRESETS.glob("*.toml"))
+
+
+def read_preset(name: str) -> dict[str, Any]:
+    names = preset_names()
+    if name not in names:
+        raise InputError(f"Unknown preset '{name}'.{suggest(name, names)} The presets: {', '.join(names)}.")
+    return read_toml(PRESETS / f"{name}.toml")

@@ -1,0 +1,161 @@
+"""Every setting, in the small groups that the parts take. Presets override these defaults."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from atari_dqn.config.values import (
+    Count,
+    LowerCase,
+    NoneByName,
+    PositiveCount,
+    Probability,
+    Schedule,
+    Seconds,
+    Table,
+    Widths,
+)
+
+
+def setting(default: Any, meaning: str, *, needs: str = "", free: bool = False, **limits: Any) -> Any:
+    """`needs` lists the traits (see `config.TRAITS`) that a run must have for the setting to apply.
+
+    A `free` setting does not change what is learned, so it may differ when a run is continued.
+    """
+    extra: dict[str, Any] = {"needs": needs.split(), "free": free}
+    return Field(default, description=meaning, json_schema_extra=extra, **limits)
+
+
+class Group(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, validate_default=True)
+
+
+class Seeded(Group):
+    seed: Count = setting(0, "seed of every random stream", lt=2**30)
+
+
+class EnvSettings(Seeded):
+    """environment"""
+
+    env: str = setting("", "Atari game, Gymnasium id, or module:Id-v0")
+    env_args: Table = setting({}, "constructor arguments, as a JSON object", needs="gymnasium")
+    envs: PositiveCount = setting(1, "environments that step together", needs="online", le=256)
+    workers: Count = setting(
+        0, "processes that run the environments; 0 runs them in this one", needs="online", free=True, le=256
+    )
+    sticky: Probability = setting(0.0, "chance per frame of repeating the last action", needs="atari")
+    noops: Count = setting(30, "most frames of no action at the start of a game", needs="atari", le=1000)
+    max_episode_steps: Count = setting(
+        0, "steps after which an episode is truncated; 0 is the environment's own limit", needs="online"
+    )
+    restore_envs: bool = setting(
+        True, "on resume, play open episodes again instead of starting new ones", needs="online", free=True
+    )
+
+
+class ReplaySettings(Seeded):
+    """replay"""
+
+    replay_size: PositiveCount = setting(100_000, "steps kept in replay", needs="online", le=10**8)
+    n_step: PositiveCount = setting(1, "rewards summed before bootstrapping", needs="online", le=100)
+    gamma: Probability = setting(0.99, "discount per step")
+    clip_rewards: bool = setting(False, "learn from the sign of each reward", needs="online")
+    life_loss_terminal: bool = setting(False, "learn as if a lost life ended the game", needs="atari online")
+    prioritized: bool = setting(False, "replay steps with large TD errors more often", needs="online")
+    priority_exponent: Probability = setting(0.5, "alpha of prioritised replay", needs="online")
+    importance_exponent: Schedule = setting(
+        "0:0.4,10M:1", "beta of prioritised replay, by steps after warm-up", needs="online"
+    )
+
+
+class NetworkSettings(Seeded):
+    """network"""
+
+    architecture: Annotated[Literal["light", "nature", "mlp"], LowerCase] = setting(
+        "light", "light or nature for frames, mlp for vectors"
+    )
+    hidden: Widths = setting((256,), "widths of the dense layers, such as 256,256")
+    dueling: bool = setting(False, "separate the state's value from the advantages", needs="dqn")
+    layer_norm: bool = setting(False, "normalise the output of each dense layer")
+    normalize: bool = setting(False, "centre and scale the input by the first batch")
+
+
+class LearningSettings(Seeded):
+    """learning"""
+
+    warmup_steps: Count = setting(1_000, "steps played before learning starts", needs="online")
+    batch_size: PositiveCount = setting(32, "transitions per update", le=4096)
+    update_every: PositiveCount = setting(4, "steps per update", needs="online")
+    learning_rate: Schedule = setting(1e-4, "Adam's rate: a number, or step:value points after warm-up")
+    adam_epsilon: float = setting(1e-8, "Adam's epsilon", gt=0)
+    max_grad_norm: float = setting(0.0, "limit of the gradient's global norm; 0 is off", ge=0)
+    double: bool = setting(True, "double Q-learning targets", needs="dqn")
+    target_every: PositiveCount = setting(10_000, "steps between updates of the target network")
+    tau: float = setting(1.0, "share of the online weights that such an update copies", gt=0, le=1)
+    xla: bool = setting(False, "compile with XLA: on a CPU, faster for mlp and slower for convolutions")
+
+
+class ExplorationSettings(Seeded):
+    """exploration"""
+
+    epsilon: Schedule = setting(
+        "0:1,20k:0.01", "chance of a random action, by steps after warm-up", needs="dqn online"
+    )
+    noise: Schedule = setting(
+        "0:0.2,20k:0.05", "deviation of action noise, in half-ranges, by steps after warm-up", needs="ddpg"
+    )
+    decay: Annotated[Literal["linear", "exponential"], LowerCase] = setting(
+        "linear", "linear or exponential: how epsilon or noise moves between points", needs="online"
+    )
+
+
+class EvaluationSettings(Seeded):
+    """evaluation"""
+
+    eval_every: Count = setting(50_000, "steps between evaluations; 0 is off", needs="online", free=True)
+    eval_episodes: PositiveCount = setting(10, "episodes per evaluation", needs="online", free=True, le=10**5)
+    eval_epsilon: Probability = setting(
+        0.0, "chance of a random action in evaluations and the final score", needs="online", free=True
+    )
+    final_episodes: Count = setting(
+        10, "episodes of the final score; 0 is off", needs="online", free=True, le=10**5
+    )
+    target_score: Annotated[float | None, NoneByName] = setting(
+        None, "finish once the mean score reaches this; none is off", needs="online", free=True
+    )
+    target_metric: Annotated[Literal["evaluation", "training"], LowerCase] = setting(
+        "evaluation",
+        "what must reach the target: evaluation, or training (its last 100 episodes)",
+        needs="online",
+        free=True,
+    )
+
+
+class RunSettings(Seeded):
+    """run"""
+
+    preset: Annotated[str, LowerCase] = setting("", "named set of defaults; chosen for the environment")
+    steps: PositiveCount = setting(100_000, "length of the run, in steps", free=True)
+    max_time: Seconds = setting(0, "pause after this long per launch, such as 8h; 0 is off", free=True)
+    device: Annotated[Literal["auto", "cpu", "gpu"], LowerCase] = setting(
+        "auto", "auto, cpu or gpu", free=True
+    )
+    threads: Count = setting(0, "TensorFlow's threads; 0 chooses from the usable cores", le=256)
+    log_every: PositiveCount = setting(5_000, "steps per row of metrics.csv", free=True)
+    keep_every: Count = setting(0, "steps between policies kept in policies/; 0 is off", free=True)
+    checkpoint_seconds: Seconds = setting(120, "seconds between checkpoints; 0 is off", free=True)
+    replay: bool = setting(
+        True, "save and restore the replay; without it, resuming is not exact", needs="online", free=True
+    )
+    drop_replay: bool = setting(False, "delete the replay when the run finishes", needs="online", free=True)
+
+
+GROUPS = (
+    RunSettings,
+    EnvSettings,
+    NetworkSettings,
+    LearningSettings,
+    ExplorationSettings,
+    ReplaySettings,
+    EvaluationSettings,
+)

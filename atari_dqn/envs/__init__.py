@@ -1,0 +1,1 @@
+"""Games and Gymnasium environments, played one step at a time. Never imports TensorFlow."""

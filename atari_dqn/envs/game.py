@@ -1,0 +1,44 @@
+"""What the rest of the package asks of an Atari game or a Gymnasium environment."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from atari_dqn.opencv import cv2
+from atari_dqn.spaces import FRAME_SIZE, Spaces
+
+
+class Feedback(NamedTuple):
+    reward: float
+    terminated: bool
+    truncated: bool
+    life_lost: bool
+
+
+class Game(Protocol):
+    """Stepping and observing are apart, so that an episode can be played again without its pictures."""
+
+    spaces: Spaces
+    max_steps: int
+    steps_per_second: float
+    serve_action: int | None
+    """The action that puts the ball into play, in games that wait for one."""
+
+    def reset(self, seed: int) -> None: ...
+
+    def step(self, action: np.ndarray) -> Feedback: ...
+
+    def observe(self) -> np.ndarray:
+        """One 84x84 frame, or a vector."""
+
+    def fingerprint(self) -> bytes:
+        """Enough of the current state to notice that a repeated episode went another way."""
+
+    def render(self) -> np.ndarray:
+        """The screen in RGB."""
+
+    def close(self) -> None: ...
+
+
+def shrink(gray_screen: np.ndarray) -> np.ndarray:
+    return cv2.resize(gray_screen, (FRAME_SIZE, FRAME_SIZE), interpolation=cv2.INTER_AREA)

@@ -1,0 +1,39 @@
+"""Environments as people write them."""
+
+import re
+from typing import Any
+
+from ale_py import roms
+
+from atari_dqn.errors import InputError
+
+# ale-py ships these, but loading one ends the process.
+UNLOADABLE = ("combat", "joust", "maze_craze", "warlords")
+STICKY_BY_VERSION = {"0": 0.25, "4": 0.0, "5": 0.25}
+ATARI_ID = re.compile(r"(?:ale_py:)?(?:ale/)?(.+?)(?:noframeskip|deterministic)?(?:-v([045]))?")
+
+
+def games() -> list[str]:
+    return [game for game in roms.get_all_rom_ids() if game not in UNLOADABLE]
+
+
+def is_atari(name: str) -> bool:
+    """For a name that `canonical` returned."""
+    return name in games()
+
+
+def canonical(given: dict[str, Any]) -> dict[str, Any]:
+    """Settings with an Atari game spelled as its ROM, and the sticky actions that its id implies."""
+    parts = ATARI_ID.fullmatch(given.get("env", "").strip().lower())
+    by_letters = {_letters(game): game for game in roms.get_all_rom_ids()}
+    if not parts or _letters(parts[1]) not in by_letters:
+        return given
+    game, version = by_letters[_letters(parts[1])], parts[2]
+    if game in UNLOADABLE:
+        raise InputError(f"The emulator cannot load '{game}' for one player. Choose another game.")
+    implied = {"sticky": STICKY_BY_VERSION[version]} if version else {}
+    return implied | given | {"env": game}
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\s_.'*-]", "", name)

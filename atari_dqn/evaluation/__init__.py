@@ -1,0 +1,1 @@
+"""Scoring a policy, showing it play, and looking inside its network."""

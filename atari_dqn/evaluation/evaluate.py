@@ -1,0 +1,78 @@
+"""The `evaluate` job."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from atari_dqn.config.config import Config
+from atari_dqn.envs.player import EnvFactory
+from atari_dqn.errors import InputError
+from atari_dqn.evaluation.arena import Turn, episode_seeds
+from atari_dqn.evaluation.saved import SavedPolicy
+from atari_dqn.evaluation.scores import Evaluation
+from atari_dqn.evaluation.screens import Video, Window, enlarge, require_display
+from atari_dqn.seeds import Purpose
+
+if TYPE_CHECKING:
+    from atari_dqn.agents.networks import NetworkFactory
+
+
+def requested_episodes(episodes: int | str, seed: int | str, epsilon: float | str) -> tuple[list[int], float]:
+    """Checks these arguments as the settings of the same meaning. Returns the seeds and epsilon."""
+    try:
+        checked = Config(eval_episodes=episodes, seed=seed, eval_epsilon=epsilon)
+    except InputError as error:
+        raise InputError(str(error).replace("--eval-", "--")) from None
+    return episode_seeds(checked.seed, Purpose.ON_REQUEST, checked.eval_episodes), checked.eval_epsilon
+
+
+def evaluate(
+    path: str | Path,
+    *,
+    which: str | int | None = None,
+    episodes: int = 10,
+    seed: int = 0,
+    epsilon: float = 0.0,
+    sticky: float | None = None,
+    max_episode_steps: int | None = None,
+    video: str | Path | None = None,
+    video_seconds: float | None = None,
+    window: bool = False,
+    env: str | None = None,
+    env_factory: EnvFactory | None = None,
+    network: NetworkFactory | None = None,
+) -> Evaluation:
+    """Plays the greedy policy of a run folder (its best, or else its latest) or of a .keras file in one.
+
+    `video` records the best episode. `epsilon=1` gives the random baseline under the same protocol.
+    """
+    seeds, epsilon = requested_episodes(episodes, seed, epsilon)
+    saved = SavedPolicy.find(path, which)
+    film = Video(video, video_seconds) if video else None
+    if window:
+        require_display()
+    rendering = window or film is not None
+    with saved.arena(
+        env, env_factory, rendering, sticky=sticky, max_episode_steps=max_episode_steps
+    ) as arena:
+        act = saved.load(network).act
+        turns = _shown(arena.turns(act, seeds, epsilon, 1)) if window else arena.turns(act, seeds, epsilon)
+        result = arena.score(turns, seeds, epsilon)
+        if film:
+            best = arena.turns(act, [seeds[int(np.argmax(result.scores))]], epsilon)
+            film.write((enlarge(turn.player.game.render()) for turn in best), arena.game.steps_per_second)
+    return result
+
+
+def _shown(turns: Iterator[Turn]) -> Iterator[Turn]:
+    """Once the window is closed, the remaining episodes are played unseen, at full speed."""
+    with closing(Window()) as window:
+        for turn in turns:
+            if window.open:
+                window.show(turn.player.game.render(), turn.player.game.steps_per_second)
+            yield turn

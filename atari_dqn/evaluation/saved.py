@@ -1,0 +1,116 @@
+"""Finds a saved policy and the run that it belongs to."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from atari_dqn.config.config import Config, refuse_inapplicable
+from atari_dqn.config.values import parse_count
+from atari_dqn.envs import names
+from atari_dqn.envs.player import EnvFactory
+from atari_dqn.errors import InputError
+from atari_dqn.evaluation.arena import Arena
+from atari_dqn.runs.folder import Identity, RunFolder
+
+if TYPE_CHECKING:
+    from atari_dqn.agents.networks import NetworkFactory
+    from atari_dqn.agents.policy import Policy
+
+
+@dataclass(frozen=True)
+class SavedPolicy:
+    file: Path
+    config: Config
+    identity: Identity
+
+    @classmethod
+    def find(cls, path: str | Path, which: str | int | None = None) -> SavedPolicy:
+        """`path` is a run folder, or a .keras file in one."""
+        path = Path(path).expanduser()
+        if not path.exists():
+            raise InputError(f"There is no {path}. Give a run folder, or a .keras file in one.")
+        if path.is_dir():
+            folder = RunFolder(path)
+            folder.require_run()
+            path = _choose(folder, which)
+        elif path.suffix != ".keras" or which is not None:
+            raise InputError(f"Give a run folder, with or without --which, or one .keras file; not {path}.")
+        else:
+            parent = path.absolute().parent
+            folder = RunFolder(parent.parent if parent.name == "policies" else parent)
+        return cls(path, folder.config(), folder.identity())
+
+    def load(self, network: NetworkFactory | None = None) -> Policy:
+        from atari_dqn.agents.networks import build_custom
+        from atari_dqn.agents.policy import Policy, load_network
+        from atari_dqn.agents.runtime import start_tensorflow
+
+        _, device = start_tensorflow(self.config.threads, "cpu" if self.config.device == "cpu" else "auto")
+        spaces = self.identity.spaces
+        model = load_network(self.file, network and build_custom(network, self.config, spaces))
+        try:
+            policy = Policy(model, spaces, self.config.xla, device)
+        except ValueError:
+            policy = None
+        if policy is None or policy.width != spaces.outputs:
+            raise InputError(f"{self.file} is a model for another game. Open it from its own run folder.")
+        return policy
+
+    def arena(
+        self, env: str | None, factory: EnvFactory | None, rendering: bool = False, **changes: Any
+    ) -> Arena:
+        """Where it can play. `changes` are settings of the protocol; None keeps the run's."""
+        changes = {name: value for name, value in changes.items() if value is not None}
+        changes = names.canonical(changes | ({"env": env} if env else {}))
+        require_own_env(self.config, self.identity, changes.get("env"), factory)
+        if self.config.env and changes.get("env", self.config.env) != self.config.env:
+            raise InputError(f"{self.file} is a model for {self.config.env}, not {env}. Leave out --env.")
+        config = self.config.replace(**changes)
+        refuse_inapplicable(changes, ["online", "atari" if names.is_atari(config.env) else "gymnasium"])
+        arena = Arena(config, factory, rendering)
+        if not arena.game.spaces.fits(self.identity.spaces):
+            raise InputError(
+                f"{self.file} is a model for {self.identity.spaces.describe()}, but this environment has "
+                f"{arena.game.spaces.describe()}."
+            )
+        return arena
+
+
+def require_own_env(config: Config, identity: Identity, env: str | None, factory: EnvFactory | None) -> None:
+    """A folder stores names, never code, and a name in it is never imported on its word alone."""
+    if factory:
+        return
+    if "env_factory" in identity.custom_parts:
+        raise InputError("This run has its own environment. From Python, pass `env_factory` again.")
+    if ":" in config.env and env != config.env:
+        raise InputError(f"This run uses your own module. To import it, add: --env {config.env}")
+    if not config.env and not env:
+        raise InputError("This run's data named no environment. Give one with --env.")
+
+
+def load_agent(
+    path: str | Path, which: str | int | None = None, *, network: NetworkFactory | None = None
+) -> Policy:
+    """The policy saved in a run folder or a .keras file in one. `which` is "best", "latest" or a step."""
+    return SavedPolicy.find(path, which).load(network)
+
+
+def _choose(folder: RunFolder, which: str | int | None) -> Path:
+    name = str(which).lower()
+    if which is None:
+        file = folder.best_file if folder.best_file.exists() else folder.model_file
+    elif name in ("best", "latest"):
+        file = folder.best_file if name == "best" else folder.model_file
+    else:
+        kept = folder.kept_policies()
+        try:
+            return kept[parse_count(which)]
+        except (KeyError, ValueError):
+            steps = ", ".join(map(str, kept)) or "none; see --keep-every"
+            raise InputError(f"--which takes best, latest or a kept step ({steps}), not {which}.") from None
+    if not file.exists():
+        remedy = "No evaluation has chosen one: use --which latest." if name == "best" else "Restore it."
+        raise InputError(f"{file} is missing. {remedy}")
+    return file

@@ -1,0 +1,91 @@
+"""Scores, always together with the protocol that gave them."""
+
+import csv
+import statistics
+from dataclasses import asdict, dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """Scores under different protocols are not comparable. `sticky` is None outside Atari."""
+
+    epsilon: float
+    max_episode_steps: int
+    sticky: float | None = None
+    noops: int = 0
+    auto_serve: bool = False
+
+    def __str__(self) -> str:
+        if self.sticky is None:
+            return f"epsilon {self.epsilon:g}, cap {self.max_episode_steps:,} steps"
+        return (
+            f"sticky actions {self.sticky:g}, {f'1-{self.noops}' if self.noops else 'no'} no-ops, "
+            f"epsilon {self.epsilon:g}, automatic serve {'on' if self.auto_serve else 'off'}, "
+            f"cap {4 * self.max_episode_steps:,} frames"
+        )
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Raw scores of whole episodes. Of these, `distinct` were different games."""
+
+    env: str
+    scores: list[float]
+    lengths: list[int]
+    capped: list[bool]
+    distinct: int
+    protocol: Protocol
+
+    @property
+    def mean(self) -> float:
+        return statistics.fmean(self.scores)
+
+    @property
+    def std(self) -> float:
+        return statistics.stdev(self.scores) if len(self.scores) > 1 else 0.0
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        """Student's 95% interval of the mean. Repeats of one game count once, so they cannot narrow it."""
+        if self.distinct < 2:
+            return None
+        from scipy.special import stdtrit
+
+        margin = float(stdtrit(self.distinct - 1, 0.975)) * self.std / self.distinct**0.5
+        return self.mean - margin, self.mean + margin
+
+    @property
+    def human_normalized(self) -> float | None:
+        return human_normalized(self.env, self.mean)
+
+    def to_json(self) -> dict[str, Any]:
+        derived = ("mean", "std", "interval", "human_normalized")
+        return asdict(self) | {name: getattr(self, name) for name in derived}
+
+    def __str__(self) -> str:
+        parts = [f"mean {self.mean:.5g} over {len(self.scores)} episodes, {self.distinct} distinct"]
+        if interval := self.interval:
+            parts.append("95% interval {:.5g} to {:.5g}".format(*interval))
+        if any(self.capped):
+            parts.append(f"{sum(self.capped)} reached the cap")
+        if self.human_normalized is not None:
+            parts.append(f"human-normalised {self.human_normalized:.2f}")
+        return f"{', '.join(parts)} ({self.protocol})"
+
+
+def human_normalized(game: str, score: float) -> float | None:
+    """0 for random play and 1 for the human reference, on the 57 games that have them."""
+    if game not in _references():
+        return None
+    random, human = _references()[game]
+    return (score - random) / (human - random)
+
+
+@cache
+def _references() -> dict[str, tuple[float, float]]:
+    """With no-op starts and a 108,000-frame cap, as tabulated in DeepMind's DQN Zoo."""
+    lines = Path(__file__).with_name("human_random_scores.csv").read_text().splitlines()
+    return {row["game"]: (float(row["random"]), float(row["human"])) for row in csv.DictReader(lines)}

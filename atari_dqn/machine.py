@@ -1,0 +1,42 @@
+"""What this process may really use, and what makes its arithmetic differ from another machine's."""
+
+import math
+import os
+import platform
+from contextlib import suppress
+from importlib import metadata
+from pathlib import Path
+
+CGROUP = Path("/sys/fs/cgroup")
+PACKAGES = ("tensorflow", "keras", "numpy", "ale-py", "gymnasium")
+
+
+def usable_cores() -> int:
+    """Respects Slurm's and taskset's affinity, and a container's CPU quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    with suppress(OSError, ValueError):
+        quota, period = (CGROUP / "cpu.max").read_text().split()
+        cores = min(cores, math.ceil(int(quota) / int(period)))
+    return cores
+
+
+def usable_memory() -> int:
+    """In bytes: the machine's memory, or the limit of the container or Slurm job."""
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    with suppress(OSError, ValueError):
+        memory = min(memory, int((CGROUP / "memory.max").read_text()))
+    with suppress(KeyError, ValueError):
+        memory = min(memory, int(os.environ["SLURM_MEM_PER_NODE"]) * 2**20)
+    return memory
+
+
+def cpu_name() -> str:
+    with suppress(OSError):
+        for line in Path("/proc/cpuinfo").read_text().splitlines():
+            if line.startswith("model name"):
+                return line.partition(":")[2].strip()
+    return platform.machine()
+
+
+def package_versions() -> dict[str, str]:
+    return {name: metadata.version(name) for name in PACKAGES}

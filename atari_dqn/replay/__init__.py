@@ -1,0 +1,1 @@
+"""Replay stores facts and samples transitions. Never imports TensorFlow."""

@@ -1,0 +1,67 @@
+"""The replay buffer: a store of steps, a sampler, and the making of transitions."""
+
+import numpy as np
+
+from atari_dqn.config.config import Config
+from atari_dqn.errors import InputError
+from atari_dqn.replay.returns import assemble
+from atari_dqn.replay.samplers import PrioritizedSampler, UniformSampler
+from atari_dqn.replay.store import StepStore
+from atari_dqn.spaces import Spaces
+from atari_dqn.state import State
+from atari_dqn.transitions import Batch, Steps
+
+
+class ReplayBuffer:
+    """The last `config.replay_size` steps of `config.envs` environments."""
+
+    def __init__(self, config: Config, spaces: Spaces) -> None:
+        self._config = config
+        self._store = StepStore(spaces, config.replay_size, config.envs)
+        self._sampler = PrioritizedSampler(config) if config.prioritized else UniformSampler(config)
+
+    def __len__(self) -> int:
+        return self._store.count - self._store.oldest
+
+    @property
+    def nbytes(self) -> int:
+        return self._store.nbytes
+
+    @property
+    def _ready(self) -> range:
+        """The newest steps wait until the n - 1 steps after them are known."""
+        store = self._store
+        return range(store.oldest, max(store.oldest, store.count - (self._config.n_step - 1) * store.envs))
+
+    def add(self, steps: Steps) -> None:
+        """Stores one step of each environment."""
+        was_ready = self._ready
+        self._store.add(steps)
+        self._sampler.move(was_ready, self._ready)
+
+    def cut(self, envs: list[int]) -> None:
+        """Truncates the open episodes of these environments: those that `Environments.restore` returns."""
+        self._store.cut(envs)
+
+    def sample(self, size: int, step: int = 0) -> Batch:
+        """Draws transitions. The run's `step` anneals the importance weights of prioritised replay."""
+        if not self._ready:
+            raise InputError("The replay holds no whole transition yet. Add at least n_step ticks first.")
+        return self.gather(*self._sampler.draw(self._ready, size, step - self._config.warmup_steps))
+
+    def gather(self, rows: np.ndarray, weights: np.ndarray) -> Batch:
+        """The batch with these rows and weights."""
+        return assemble(self._store, self._config, rows, weights)
+
+    def update_priorities(self, rows: np.ndarray, td_errors: np.ndarray) -> None:
+        """Takes a batch's `rows` and the TD errors of learning from it. Uniform replay ignores them."""
+        still_here = rows >= self._store.oldest
+        self._sampler.update(rows[still_here], td_errors[still_here])
+
+    def save(self) -> State:
+        """The arrays are views of the buffer, not copies: write them before adding more steps."""
+        return self._store.save() | {"sampler": self._sampler.save()}
+
+    def restore(self, state: State) -> None:
+        self._store.restore(state)
+        self._sampler.restore(state["sampler"])

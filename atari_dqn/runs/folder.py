@@ -1,0 +1,136 @@
+"""A run's folder: what it says about itself, and who may write to it."""
+
+import fcntl
+import os
+import time
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import tomli_w
+
+from atari_dqn.config.config import Config, applicable, saved_config
+from atari_dqn.config.files import plain_keys, read_toml
+from atari_dqn.errors import InputError
+from atari_dqn.spaces import Spaces
+from atari_dqn.state import PARTIAL, read_json, write_bytes, write_json
+
+FORMAT = 1
+LOCK_PATIENCE = 1.0  # seconds: `info` holds the lock for an instant to see whether it is free
+
+
+@dataclass(frozen=True)
+class Identity:
+    """What never changes in a run, apart from its settings."""
+
+    spaces: Spaces
+    traits: tuple[str, ...]
+    custom_parts: tuple[str, ...] = ()  # names of the user's own objects, which must be passed again
+    data_sha256: str = ""  # of the logged data, for an offline run
+
+
+class RunFolder:
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path).expanduser()
+        self.config_file = self.path / "config.toml"
+        self.identity_file = self.path / "run.json"
+        self.model_file = self.path / "model.keras"
+        self.best_file = self.path / "best.keras"
+        self.final_file = self.path / "final.json"
+        self.policies = self.path / "policies"
+        self._lock_file = self.path / ".lock"
+
+    def exists(self) -> bool:
+        """config.toml is written last, so a folder that has it has a checkpoint too."""
+        return os.path.isfile(self.config_file) and os.path.isfile(self.identity_file)  # noqa: PTH113
+
+    def require_run(self) -> None:
+        if not os.path.isdir(self.path):  # noqa: PTH112
+            raise InputError(f"There is no folder {self.path}. Give the folder that `train` printed.")
+        if missing := [file.name for file in (self.config_file, self.identity_file) if not file.is_file()]:
+            raise InputError(
+                f"{self.path} is not a whole run folder: it lacks {' and '.join(missing)}. "
+                "Restore what is missing, or choose another folder."
+            )
+
+    def require_unused(self) -> None:
+        """A new run needs a writable place that is empty, or was left by a kill during its first save."""
+        with self._writing():
+            nearest = next(path for path in (self.path, *self.path.absolute().parents) if path.exists())
+            if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+                raise InputError(f"Cannot write to {nearest}: not a writable folder. Choose another --run.")
+            if self._lock_file.exists() and not any(self.path.glob("*.csv")):
+                return
+            if self.identity_file.exists() or self._lock_file.exists():
+                self.require_run()
+            if any(not entry.name.startswith(".") for entry in self.path.glob("*")):
+                raise InputError(f"{self.path} holds something other than a run. Choose another --run.")
+
+    def identity(self) -> Identity:
+        self.require_run()
+        saved = read_json(self.identity_file)
+        try:
+            if saved["format"] > FORMAT:
+                raise InputError(
+                    f"{self.path} has format {saved['format']}, and this version reads up to {FORMAT}. "
+                    "Upgrade atari-dqn."
+                )
+            spaces, parts = Spaces.from_json(saved["spaces"]), tuple(saved["custom_parts"])
+            return Identity(spaces, tuple(saved["traits"]), parts, saved["data_sha256"])
+        except (KeyError, TypeError) as error:
+            raise InputError(f"{self.identity_file} is damaged. Restore it from a copy.") from error
+
+    def config(self) -> Config:
+        self.identity()  # a newer format may have settings that this version does not know
+        values = plain_keys(read_toml(self.config_file))
+        if "env" not in values:
+            raise InputError(f"{self.config_file} is incomplete. Restore it from a copy.")
+        return saved_config(values)
+
+    def write_identity(self, identity: Identity) -> None:
+        write_json(self.identity_file, {"format": FORMAT} | asdict(identity))
+
+    def write_config(self, config: Config, traits: Collection[str]) -> None:
+        write_bytes(self.config_file, tomli_w.dumps(applicable(config, traits)).encode())
+
+    def kept_policies(self) -> dict[int, Path]:
+        kept = {int(file.stem): file for file in self.policies.glob("*.keras") if file.stem.isdecimal()}
+        return dict(sorted(kept.items()))
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise InputError(f"Cannot write to {self.path}: {error.strerror}. Choose another.") from error
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """One writer at a time. The system drops the lock when its process dies, so none goes stale."""
+        with self._writing():
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock = self._lock_file.open("ab")
+        with lock:
+            deadline = time.monotonic() + LOCK_PATIENCE
+            while not _try_lock(lock.fileno(), fcntl.LOCK_EX):
+                if time.monotonic() > deadline:
+                    raise InputError(f"Another process is writing to {self.path}. Stop it, or use another.")
+                time.sleep(0.05)
+            for leftover in self.path.glob(f"*{PARTIAL}"):
+                leftover.unlink()
+            yield
+
+    def is_live(self) -> bool:
+        if not self._lock_file.exists():
+            return False
+        with self._lock_file.open("rb") as lock:
+            return not _try_lock(lock.fileno(), fcntl.LOCK_SH)
+
+
+def _try_lock(descriptor: int, kind: int) -> bool:
+    try:
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

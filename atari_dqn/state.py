@@ -1,0 +1,87 @@
+"""What every stateful part saves and restores, and the file that holds it. Nothing is pickled."""
+
+import json
+import os
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from atari_dqn.errors import InputError
+
+State = dict[str, Any]
+"""Nested dicts and lists of JSON values and NumPy arrays: what `save()` returns and `restore()` takes."""
+
+PARTIAL = ".partial"
+ARRAY_KEY = "$array"
+
+
+@contextmanager
+def atomic_file(path: Path) -> Iterator[BinaryIO]:
+    """A file that appears at `path` only once it is whole and on disk."""
+    partial = path.with_name(path.name + PARTIAL)
+    try:
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+    sync_folder(path.parent)
+
+
+def sync_folder(folder: Path) -> None:
+    """Without this, a rename can be lost in a power cut."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    with atomic_file(path) as file:
+        file.write(content)
+
+
+def write_json(path: Path, document: Any) -> None:
+    write_bytes(path, json.dumps(document, indent=1).encode() + b"\n")
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path} is missing or damaged ({error}). Restore it from a copy.") from error
+
+
+def save_state(path: str | Path, state: State) -> None:
+    """Writes the states of parts, such as `{"agent": agent.save()}`, to one .npz file, atomically."""
+    arrays: dict[str, Any] = {}
+
+    def set_aside(value: object) -> dict[str, str]:
+        if not isinstance(value, np.ndarray):
+            raise TypeError(f"a state holds JSON values and NumPy arrays, not {type(value).__name__}")
+        name = str(len(arrays))
+        arrays[name] = value
+        return {ARRAY_KEY: name}
+
+    tree = json.dumps(state, default=set_aside).encode()
+    with atomic_file(Path(path)) as file:
+        np.savez(file, allow_pickle=False, tree=np.frombuffer(tree, np.uint8), **arrays)
+
+
+def load_state(path: str | Path) -> State:
+    """Reads what `save_state` wrote."""
+    try:
+        with Path(path).open("rb") as file, np.load(file) as archive:
+            return json.loads(
+                archive["tree"].tobytes(),
+                object_hook=lambda node: archive[node[ARRAY_KEY]] if ARRAY_KEY in node else node,
+            )
+    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+        raise InputError(f"{path} is missing or damaged ({error}). Restore it from a copy.") from error

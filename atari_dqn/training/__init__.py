@@ -1,0 +1,1 @@
+"""The loop, its observers, and the wiring of a run."""

@@ -1,0 +1,93 @@
+"""Optional watchers of the loop. None of them changes what is learned."""
+
+from __future__ import annotations
+
+import logging
+import shutil
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import chain, count
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from atari_dqn.config.config import Config
+from atari_dqn.envs.player import EnvFactory
+from atari_dqn.envs.team import Episode
+from atari_dqn.evaluation.arena import Arena
+from atari_dqn.evaluation.screens import Window
+from atari_dqn.machine import usable_memory
+from atari_dqn.replay.buffer import ReplayBuffer
+from atari_dqn.seeds import Purpose, episode_seed
+
+if TYPE_CHECKING:
+    from atari_dqn.agents.policy import Policy
+
+log = logging.getLogger("atari_dqn")
+
+EPSILON = 0.01  # in the live game, so that an untrained policy does not stand still for ever
+PROCESS_BYTES = 10**9  # roughly what TensorFlow and the networks take
+
+
+@dataclass(frozen=True)
+class Progress:
+    """What a callback gets after every tick. Changes to `metadata` are saved with the run."""
+
+    step: int
+    updates: int
+    loss: float | None
+    finished: Sequence[Episode]
+    policy: Policy
+    metadata: dict[str, Any]
+
+
+Callback = Callable[[Progress], object]
+"""Returns True to save and stop."""
+
+
+class ReplayForecast:
+    """Says once, after the warm-up, what the full replay will take."""
+
+    def __init__(self, config: Config, replay: ReplayBuffer, run: Path, say: Callable[[str], None]) -> None:
+        self._config, self._replay, self._run, self._say = config, replay, run, say
+        self._said = False
+
+    def __call__(self, progress: Progress) -> None:
+        if self._said or progress.loss is None:
+            return
+        self._said = True
+        config, replay = self._config, self._replay
+        per_step = replay.nbytes / len(replay)
+        memory = per_step * config.replay_size
+        disk = memory * 1.1 if config.replay else 0  # the previous checkpoint keeps a few segments more
+        self._say(
+            f"The full replay ({config.replay_size:,} steps) will need about {memory / 1e6:,.0f} MB of "
+            f"memory and {disk / 1e6:,.0f} MB of disk ({per_step:,.0f} bytes a step so far)."
+        )
+        if memory + PROCESS_BYTES > usable_memory():
+            log.warning("That will not fit in this machine's memory. Start again with a lower --replay-size.")
+        if disk - replay.nbytes > shutil.disk_usage(self._run).free:
+            log.warning("That will not fit on the disk. Free some space, or resume with --no-replay.")
+
+
+class LiveGame:
+    """Shows the learning policy play a game of its own, at game speed, without holding training up."""
+
+    def __init__(self, config: Config, factory: EnvFactory | None, policy: Policy) -> None:
+        self._arena = Arena(config, factory, rendering=True)
+        self._turns = chain.from_iterable(
+            self._arena.turns(policy.act, [episode_seed(config.seed, Purpose.ON_REQUEST, episode)], EPSILON)
+            for episode in count()
+        )
+        next(self._turns).player.game.render()  # refuses an environment that cannot
+        self._window = Window()
+        self._next_step_at = 0.0
+
+    def __call__(self, progress: Progress) -> None:
+        if self._window.open and time.monotonic() >= self._next_step_at:
+            self._next_step_at = time.monotonic() + 1 / self._arena.game.steps_per_second
+            self._window.show(next(self._turns).player.game.render())
+
+    def close(self) -> None:
+        self._window.close()
+        self._arena.close()

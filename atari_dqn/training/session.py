@@ -1,0 +1,213 @@
+"""One launch of a run: restore, tick until there is a reason to stop, save."""
+
+import logging
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any
+
+from atari_dqn.agents.policy import keras_file
+from atari_dqn.config.config import applicable, differences, saved_config
+from atari_dqn.config.values import crossings
+from atari_dqn.errors import InputError
+from atari_dqn.evaluation.arena import Arena
+from atari_dqn.runs.checkpoints import Checkpoints
+from atari_dqn.runs.logs import Logs
+from atari_dqn.runs.status import final_score, reached_target
+from atari_dqn.state import write_bytes, write_json
+from atari_dqn.training.display import Display
+from atari_dqn.training.evaluator import Evaluator
+from atari_dqn.training.loop import Loop
+from atari_dqn.training.observers import Callback, Progress
+from atari_dqn.training.plan import Extras, Plan, checked_metadata
+from atari_dqn.training.recorder import Recorder
+from atari_dqn.training.saver import Saver
+from atari_dqn.training.stopping import Interrupted, StopRequests
+
+log = logging.getLogger("atari_dqn")
+
+
+class Session:
+    def __init__(
+        self,
+        plan: Plan,
+        extras: Extras,
+        loop: Loop,
+        arena: Callable[[], Arena],
+        stop: StopRequests,
+        machine: dict[str, Any],
+    ) -> None:
+        config = plan.config
+        self._plan, self._config, self._folder = plan, config, plan.folder
+        self._loop, self._stop, self._machine = loop, stop, machine
+        self._metadata = extras.metadata or {}
+        self._exact = True
+        self._checkpoints = Checkpoints(plan.folder.path)
+        self._logs = Logs(plan.folder.path)
+        self._recorder = Recorder(loop, self._logs, config.log_every)
+        self._evaluator = Evaluator(config, loop, arena, self._heartbeat)
+        self._saver = Saver(config.checkpoint_seconds, self._write_checkpoint)
+        self.display = Display(loop, self._recorder, config.steps, extras.quiet)
+        # In the order of restoring. The experience comes first and apart, since it has the replay.
+        self._parts: dict[str, Any] = {
+            "agent": loop.agent,
+            "loop": loop,
+            "recorder": self._recorder,
+            "evaluator": self._evaluator,
+            "logs": self._logs,
+        }
+
+    def run(self, callbacks: Sequence[Callback]) -> None:
+        try:
+            self._create() if self._plan.new else self._restore()
+        except Interrupted:
+            return
+        config, loop = self._config, self._loop
+        self.display.say(
+            f"Training {type(loop.agent).__name__} on {config.env or 'your environment'} "
+            f"in {self._folder.path}, from step {loop.step:,} to {config.steps:,}, "
+            f"on {self._machine['device']} ({self._machine['cpu']}, threads: {config.threads})."
+        )
+        with self.display:
+            self._evaluate_if_due()
+            while not self._trained() and not self._stop.wanted:
+                loop.tick()
+                self._recorder.after_tick()
+                self.display.after_tick()
+                self._keep_policy_if_due()
+                self._evaluate_if_due()
+                self._call(callbacks)
+                if self._saver.due or self._stop.save_requested:
+                    self._save()
+        self._save(must_succeed=True)
+        if self._trained():
+            self._score_final_policy()
+
+    def _trained(self) -> bool:
+        return self._loop.step >= self._config.steps or reached_target(self._config, self._scores())
+
+    def _scores(self) -> dict[str, float | None]:
+        return {
+            "evaluation_score": self._evaluator.last_score,
+            "training_score": self._recorder.training_score,
+        }
+
+    def _policy_file(self) -> bytes:
+        return keras_file(self._loop.agent.policy.network)
+
+    def _keep_policy_if_due(self) -> None:
+        step = self._loop.step
+        if crossings(step - self._loop.experience.steps_per_tick, step, self._config.keep_every):
+            self._saver.publish(self._folder.policies / f"{step}.keras", self._policy_file())
+
+    def _heartbeat(self) -> None:
+        """`max_time` lets an evaluation end: if it were abandoned, a long one might never be completed."""
+        if self._stop.signal:
+            raise Interrupted
+        if self._stop.save_requested:
+            self._save()
+
+    def _evaluate_if_due(self) -> None:
+        if not self._evaluator.due:
+            return
+        with suppress(Interrupted):
+            result, is_best = self._evaluator.periodic()
+            self._logs.add(
+                "evaluations",
+                step=self._loop.step,
+                seconds=self._recorder.seconds,
+                mean=result.mean,
+                std=result.std,
+                episodes=len(result.scores),
+                distinct=result.distinct,
+                capped=sum(result.capped),
+                epsilon=result.protocol.epsilon,
+            )
+            self._logs.flush()
+            self.display.say(f"Evaluation at step {self._loop.step:,}: {result}")
+            if is_best:
+                self._saver.publish(self._folder.best_file, self._policy_file())
+
+    def _score_final_policy(self) -> None:
+        step = self._loop.step
+        if self._config.final_episodes and not final_score(self._folder, step):
+            with suppress(Interrupted):
+                result = self._evaluator.final()
+                write_json(self._folder.final_file, {"step": step} | result.to_json())
+                self.display.say(f"Final score at step {step:,}: {result}")
+
+    def _call(self, callbacks: Sequence[Callback]) -> None:
+        loop = self._loop
+        loss = loop.update.loss if loop.update else None
+        progress = Progress(
+            loop.step, loop.agent.updates, loss, loop.experience.finished, loop.agent.policy, self._metadata
+        )
+        try:
+            for callback in callbacks:
+                self._stop.callback_asked |= callback(progress) is True
+        except Exception:
+            self._save()  # the tick is whole, so a fault in a callback need cost no training
+            raise
+
+    def _save(self, must_succeed: bool = False) -> None:
+        self._stop.save_requested = False
+        self._saver.save(must_succeed)
+
+    def _write_checkpoint(self) -> None:
+        config, loop = self._config, self._loop
+        state = {name: part.save() for name, part in self._parts.items()} | {
+            "experience": loop.experience.save(),
+            "settings": applicable(config, self._plan.identity.traits),
+            "machine": self._machine,
+        }
+        dropping = config.drop_replay and self._trained()
+        replay = loop.experience.replay if config.replay and not dropping else None
+        summary = self._scores() | {
+            "step": loop.step,
+            "updates": loop.agent.updates,
+            "episodes": self._recorder.episodes,
+            "seconds": self._recorder.seconds,
+            "replay_size": 0 if replay is None else len(replay),
+            "replay_bytes": 0 if replay is None else replay.nbytes,
+            "weights_sha256": loop.agent.weights_sha256(),
+            "best_score": self._evaluator.best_score,
+            "evaluation_due": self._evaluator.due,
+            "exact": self._exact,
+            "metadata": checked_metadata(self._metadata),
+        }
+        write_bytes(self._folder.model_file, self._policy_file())
+        self._checkpoints.save(
+            summary, state, None if replay is None else replay.save(), 1 if dropping else 2
+        )
+
+    def _create(self) -> None:
+        if self._folder.exists():
+            raise InputError(f"Another process has just started a run in {self._folder.path}.")
+        self._folder.write_identity(self._plan.identity)
+        self._save(must_succeed=True)
+        self._folder.write_config(self._config, self._plan.identity.traits)
+        self._logs.restore(self._logs.save())
+
+    def _restore(self) -> None:
+        config = self._config
+        with self._stop.abandoning():
+            checkpoint = self._checkpoints.newest(with_replay=config.replay)
+            state, summary = checkpoint.state(), checkpoint.summary
+            now = config.model_dump(include=set(state["settings"]))
+            if changed := differences(saved_config(state["settings"]), now):
+                raise InputError(f"{self._folder.config_file} was edited: {'; '.join(changed)}. Undo that.")
+            replay_state = checkpoint.replay_state() if config.replay else None
+            same_play = self._loop.experience.restore(state["experience"], replay_state, summary["step"])
+        for name, part in self._parts.items():
+            part.restore(state[name])
+        self._checkpoints.continue_from(checkpoint, with_replay=replay_state is not None)
+        self._folder.write_config(config, self._plan.identity.traits)
+
+        changes = [
+            f"{name} was {was} and is {self._machine.get(name)}"
+            for name, was in state["machine"].items()
+            if was != self._machine.get(name)
+        ]
+        if changes:
+            log.warning("The run goes on, but is no longer bit-identical: %s.", "; ".join(changes))
+        self._exact = summary["exact"] and same_play and not changes
+        self._metadata = summary["metadata"]
