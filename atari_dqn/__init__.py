@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import gymnasium
 
+from atari_dqn.machine import prepare_for_tensorflow as _prepare_for_tensorflow
+
 if TYPE_CHECKING:
     from atari_dqn.agents.ddpg import DDPG
     from atari_dqn.agents.dqn import DQN
@@ -53,6 +55,7 @@ _MODULES = {
     "load_state": "state",
 }
 
+_prepare_for_tensorflow()
 gymnasium.register("Merton-v0", entry_point="atari_dqn.envs.merton:MertonEnv")
 
 

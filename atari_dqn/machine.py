@@ -3,12 +3,25 @@
 import math
 import os
 import platform
+import sys
 from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 
 CGROUP = Path("/sys/fs/cgroup")
+ONEDNN = "TF_ENABLE_ONEDNN_OPTS"
 PACKAGES = ("tensorflow", "keras", "numpy", "ale-py", "gymnasium")
+
+
+def prepare_for_tensorflow() -> None:
+    """It reads these variables once, as it loads."""
+    if "tensorflow" in sys.modules:
+        return
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+    os.environ.setdefault("KERAS_BACKEND", "tensorflow")
+    if platform.machine() == "x86_64":
+        # TensorFlow leaves oneDNN off on older CPUs, where its convolutions are still much faster.
+        os.environ.setdefault(ONEDNN, "1")
 
 
 def usable_cores() -> int:
@@ -36,6 +49,12 @@ def cpu_name() -> str:
             if line.startswith("model name"):
                 return line.partition(":")[2].strip()
     return platform.machine()
+
+
+def arithmetic(device: str, threads: int) -> dict[str, str]:
+    """A resumed run is bit-identical as long as none of this changes."""
+    hardware = {"cpu": cpu_name(), "device": device, "threads": str(threads)}
+    return hardware | {ONEDNN: os.environ.get(ONEDNN, "unset")} | package_versions()
 
 
 def package_versions() -> dict[str, str]:

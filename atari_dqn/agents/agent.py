@@ -2,6 +2,7 @@
 
 import hashlib
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import NamedTuple
 
 import keras
@@ -63,7 +64,7 @@ class Agent(ABC):
         # The learner's thread has no device scope of its own, so the weights say where to compute.
         self._device = player.weights[0].value.device
         self.policy = Policy(player, spaces, settings.xla, self._device)
-        self.updates = 0
+        self.updates, self._calibrated = 0, False
         self._compiled_updates = tf.function(self._updates, jit_compile=settings.xla, autograph=False)
         self._compiled_sync = tf.function(self._sync, jit_compile=settings.xla, autograph=False)
 
@@ -88,17 +89,26 @@ class Agent(ABC):
 
     def learn(self, batch: Batch, step: int = 0, updates: int = 1) -> Update:
         """Takes one gradient step, or several on equal parts of the batch. `step` sets the learning rate."""
-        batch = self._prepare(batch)
-        if not self.updates:
-            for network in self._networks.values():
-                calibrate(network.online, batch.observations)
-                calibrate(network.target, batch.observations)
-        rate = np.float32(value_at(self._settings.learning_rate, step - self._settings.warmup_steps))
-        loss, td_errors, mean_q = self._compiled_updates(batch, tf.constant(rate), updates)
-        update = Update(float(loss), td_errors.numpy(), float(mean_q))
-        _require_finite(np.array([update.loss, update.mean_q]), "loss", step)
-        self.updates += updates
-        return update
+        return self.stage(batch, step, updates)()
+
+    def stage(self, batch: Batch, step: int, updates: int) -> Callable[[], Update]:
+        """Does the part of `learn` that needs Python's lock. Calling the result does the rest."""
+        if not self._calibrated:
+            copies = [model for each in self._networks.values() for model in (each.online, each.target)]
+            calibrate(self.policy.network, copies, batch.observations)
+            self._calibrated = True
+        tensors = Batch(*map(tf.constant, self._prepare(batch)))
+        rate = tf.constant(
+            value_at(self._settings.learning_rate, step - self._settings.warmup_steps), tf.float32
+        )
+
+        def learn() -> Update:
+            loss, td_errors, mean_q = (out.numpy() for out in self._compiled_updates(tensors, rate, updates))
+            _require_finite(np.array([loss, mean_q]), "loss", step)
+            self.updates += updates
+            return Update(float(loss), td_errors, float(mean_q))
+
+        return learn
 
     def _updates(self, batch: Batch, learning_rate: tf.Tensor, count: int) -> tuple[tf.Tensor, ...]:
         with tf.device(self._device):
@@ -139,7 +149,8 @@ class Agent(ABC):
         for name, group in arrays.items():
             if not all(np.isfinite(array).all() for array in group):
                 raise RunError(f"Training diverged: the {name} variables are not finite. {DIVERGED}")
-        return {"updates": self.updates, "rng": self._rng.bit_generator.state, "variables": arrays}
+        rng = self._rng.bit_generator.state
+        return {"updates": self.updates, "calibrated": self._calibrated, "rng": rng, "variables": arrays}
 
     def restore(self, state: State) -> None:
         saved, variables = state["variables"], self._variables()
@@ -149,7 +160,7 @@ class Agent(ABC):
         for name, group in variables.items():
             for variable, array in zip(group, saved[name], strict=True):
                 variable.assign(array)
-        self.updates = state["updates"]
+        self.updates, self._calibrated = state["updates"], state["calibrated"]
         self._rng.bit_generator.state = state["rng"]
 
 

@@ -62,17 +62,21 @@ def build_custom(factory: NetworkFactory, config: NetworkSettings, spaces: Space
     return network
 
 
-def calibrate(network: keras.Model, observations: np.ndarray) -> None:
-    """Fits a new network's input normalisation, if it has one, to some observations."""
-    normalizer = next((layer for layer in network.layers if layer.name == NORMALIZER), None)
-    if normalizer is None or normalizer.moving_mean.numpy().any():
-        return
-    inputs = keras.Model(network.inputs[0], normalizer.input)(observations).numpy()
-    mean, variance = inputs.mean(axis=0), inputs.var(axis=0)
-    if observations.ndim > 2:
-        variance = np.full_like(variance, FRAME_DEVIATIONS**2 * variance.mean())
-    normalizer.moving_mean.assign(mean)
-    normalizer.moving_variance.assign(np.where(variance > 1e-8, variance, 1))
+def calibrate(player: keras.Model, others: list[keras.Model], observations: np.ndarray) -> None:
+    """Fits a new network's input normalisation, if it has one, and gives it to the other networks too."""
+    for normalizer in _normalizers([player]):
+        if not normalizer.moving_mean.numpy().any():  # trained weights come with theirs
+            inputs = keras.Model(player.inputs[0], normalizer.input)(observations).numpy()
+            mean, variance = inputs.mean(axis=0), inputs.var(axis=0)
+            if observations.ndim > 2:
+                variance = np.full_like(variance, FRAME_DEVIATIONS**2 * variance.mean())
+            normalizer.set_weights([mean, np.where(variance > 1e-8, variance, 1)])
+        for other in _normalizers(others):
+            other.set_weights(normalizer.get_weights())
+
+
+def _normalizers(networks: list[keras.Model]) -> list[keras.Layer]:
+    return [layer for network in networks for layer in network.layers if layer.name == NORMALIZER]
 
 
 def _rescale(tensor: Any, scale: np.ndarray, offset: np.ndarray, name: str) -> Any:

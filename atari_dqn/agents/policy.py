@@ -46,6 +46,10 @@ class Policy:
             raise InputError("This policy is an actor for continuous actions. It has no Q-values.")
         return self.outputs(observations)
 
+    def probabilities(self, observations: Any) -> np.ndarray:
+        """The softmax of the outputs: b(a|s), for a policy made by behaviour cloning."""
+        return tf.nn.softmax(self.q_values(observations)).numpy()
+
     def act(self, observations: Any) -> np.ndarray:
         outputs = self.outputs(observations)
         return outputs.argmax(axis=-1) if self.spaces.discrete else outputs

@@ -7,6 +7,8 @@ import tensorflow as tf
 from atari_dqn.errors import InputError
 from atari_dqn.stderr import silenced
 
+on_device = tf.device
+
 
 def start_tensorflow(threads: int, device: str) -> tuple[int, str]:
     """Returns the threads really in use (0 for TensorFlow's default) and the name of the device."""

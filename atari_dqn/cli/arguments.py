@@ -80,9 +80,11 @@ def add_policy_arguments(parser: Parser) -> None:
     parser.add_argument("--which", help="best, latest or a kept step [best, or latest if none was evaluated]")
 
 
-def add_play_arguments(parser: Parser) -> None:
+def add_play_arguments(parser: Parser, epsilon: float = 0.0) -> None:
     parser.add_argument("--seed", default=0, metavar="N", help="chooses the episodes [0]")
-    parser.add_argument("--epsilon", default=0.0, metavar="E", help="chance of a random action [0]")
+    parser.add_argument(
+        "--epsilon", default=epsilon, metavar="E", help=f"chance of a random action [{epsilon:g}]"
+    )
     parser.add_argument("--env", metavar="module:Id-v0", help="needed again for a run on your own module")
 
 
@@ -101,3 +103,10 @@ def picked(arguments: argparse.Namespace, names: str) -> dict[str, Any]:
 
 def print_json(document: Any) -> None:
     print(json.dumps(document, indent=1))
+
+
+def print_table(rows: list[dict[str, Any]]) -> None:
+    lines = [list(rows[0]), *([str(value) for value in row.values()] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        print("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())

@@ -22,11 +22,11 @@ def main(words: list[str] | None = None) -> int:
 
 
 def _run(words: list[str]) -> int:
-    from atari_dqn.cli import arguments, runs
+    from atari_dqn.cli import arguments, experiments, offline, runs
 
     parser = arguments.Parser(prog="atari-dqn", description="Train, resume and watch double DQN agents.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (runs,):
+    for module in (runs, experiments, offline):
         module.add_commands(commands)
     parsed, unknown = parser.parse_known_args(arguments.spell_out_switches(words))
     if unknown:

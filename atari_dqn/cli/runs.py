@@ -13,9 +13,8 @@ from atari_dqn.config.config import Config, free_settings
 from atari_dqn.config.files import preset_names
 from atari_dqn.evaluation.scores import Protocol
 from atari_dqn.runs.folder import RunFolder
-from atari_dqn.runs.status import final_score, run_info
-
-PAUSED = 75  # EX_TEMPFAIL: try again later
+from atari_dqn.runs.status import PAUSED, final_score, run_info
+from atari_dqn.training.jobs import Result
 
 
 def add_commands(commands: Any) -> None:
@@ -63,7 +62,7 @@ def resume(arguments: Namespace) -> int:
     )
 
 
-def conclude(result: Any) -> int:
+def conclude(result: Result) -> int:
     """Says what to type next, and returns the exit status."""
     folder = RunFolder(result.run)
     env = folder.config().env or "ENV"
@@ -78,6 +77,12 @@ def conclude(result: Any) -> int:
     print("To go on, run the same command again.")
     if "online" in folder.identity().traits:
         print("Or:", shlex.join([program, "resume", *where]))
+    return exit_status(result)
+
+
+def exit_status(result: Result) -> int:
+    if result.status == "finished":
+        return 0
     return 128 + result.signal if result.signal else PAUSED
 
 

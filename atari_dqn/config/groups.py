@@ -46,7 +46,7 @@ class EnvSettings(Seeded):
     sticky: Probability = setting(0.0, "chance per frame of repeating the last action", needs="atari")
     noops: Count = setting(30, "most frames of no action at the start of a game", needs="atari", le=1000)
     max_episode_steps: Count = setting(
-        0, "steps after which an episode is truncated; 0 is the environment's own limit", needs="online"
+        0, "steps after which an episode is truncated; 0 is the environment's own limit"
     )
     restore_envs: bool = setting(
         True, "on resume, play open episodes again instead of starting new ones", needs="online", free=True

@@ -59,7 +59,7 @@ class Arena:
     def __init__(
         self, settings: EnvSettings, factory: EnvFactory | None = None, rendering: bool = False
     ) -> None:
-        self._settings = settings
+        self.settings = settings
         self._new_player = lambda: Player(settings, factory, rendering)
         self._players = [self._new_player()]
         self.game = self._players[0].game
@@ -94,7 +94,7 @@ class Arena:
                 games.add((player.score, play))
         rows = [ended[seed] for seed in seeds if seed in ended]
         scores, lengths, capped = ([row[column] for row in rows] for column in range(3))
-        settings, cap = self._settings, self._players[0].max_steps
+        settings, cap = self.settings, self._players[0].max_steps
         extras = (settings.sticky, settings.noops, self.game.serve_action is not None) if atari else ()
         return Evaluation(settings.env, scores, lengths, capped, len(games), Protocol(epsilon, cap, *extras))
 

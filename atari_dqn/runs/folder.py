@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -18,6 +19,11 @@ from atari_dqn.state import PARTIAL, read_json, write_bytes, write_json
 
 FORMAT = 1
 LOCK_PATIENCE = 1.0  # seconds: `info` holds the lock for an instant to see whether it is free
+
+
+def file_name(text: str) -> str:
+    """A game's or a variant's name as part of a folder's name."""
+    return re.sub(r"[^\w.-]+", "_", text)
 
 
 @dataclass(frozen=True)
@@ -115,11 +121,18 @@ class RunFolder:
             deadline = time.monotonic() + LOCK_PATIENCE
             while not _try_lock(lock.fileno(), fcntl.LOCK_EX):
                 if time.monotonic() > deadline:
-                    raise InputError(f"Another process is writing to {self.path}. Stop it, or use another.")
+                    raise self._busy()
                 time.sleep(0.05)
             for leftover in self.path.glob(f"*{PARTIAL}"):
                 leftover.unlink()
             yield
+
+    def require_free(self) -> None:
+        if self.is_live():
+            raise self._busy()
+
+    def _busy(self) -> InputError:
+        return InputError(f"Another process is writing to {self.path}. Stop it, or use another folder.")
 
     def is_live(self) -> bool:
         if not self._lock_file.exists():

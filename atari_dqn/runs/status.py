@@ -8,6 +8,8 @@ from atari_dqn.runs.checkpoints import Checkpoints
 from atari_dqn.runs.folder import FORMAT, RunFolder
 from atari_dqn.state import read_json
 
+PAUSED = 75  # the exit status after --max-time: EX_TEMPFAIL, try again later
+
 
 def reached_target(config: Config, summary: dict[str, Any]) -> bool:
     score = summary["evaluation_score" if config.target_metric == "evaluation" else "training_score"]

@@ -77,6 +77,7 @@ def launch(make_plan: Callable[[], Plan], extras: Extras) -> Result:
     with StopRequests() as stop:
         plan = make_plan()
         stop.max_seconds = plan.config.max_time
+        plan.folder.require_free()
         if extras.window:
             require_display()
         last = None if plan.new else _finished_checkpoint(plan)
@@ -97,4 +98,4 @@ def _finished_checkpoint(plan: Plan) -> Checkpoint | None:
     if not is_finished(folder, config, last.summary) or (config.drop_replay and last.has_replay):
         return None
     whole = not checkpoints.newest(with_replay=config.replay).passed_over
-    return last if whole and folder.model_file.exists() and not folder.is_live() else None
+    return last if whole and folder.model_file.exists() else None

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -17,7 +16,7 @@ from atari_dqn.envs.player import EnvFactory, make_game
 from atari_dqn.errors import InputError
 from atari_dqn.evaluation.saved import SavedPolicy, require_own_env
 from atari_dqn.machine import usable_cores
-from atari_dqn.runs.folder import Identity, RunFolder
+from atari_dqn.runs.folder import Identity, RunFolder, file_name
 from atari_dqn.spaces import Spaces
 from atari_dqn.training.observers import Callback
 
@@ -67,12 +66,14 @@ def plan_training(config: Config, run: str | Path | None, extras: Extras) -> Pla
         spaces = game.spaces
     atari = not extras.env_factory and names.is_atari(given["env"])
     config = Config(**{"preset": _choose_preset(given.get("env", ""), atari, spaces)} | given)
-    label = re.sub(r"[^\w.-]+", "_", config.env.rpartition(":")[2]) or "custom"
+    label = file_name(config.env.rpartition(":")[2]) or "custom"
     folder = RunFolder(Path("saved_models", f"{label}-{config.preset}-{config.seed}") if run is None else run)
     if folder.exists():
         return plan_continuation(folder, given, extras)
 
     traits = ("online", "atari" if atari else "gymnasium", "dqn" if spaces.discrete else "ddpg")
+    if config.preset.startswith("offline"):
+        raise InputError(f"The preset {config.preset} is for `offline train`. Leave out --preset.")
     refuse_inapplicable(given, traits)
     refuse_conflicts(config)
     if extras.init_from:

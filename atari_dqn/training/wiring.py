@@ -5,18 +5,16 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import cache
 
-import tensorflow as tf
-
 from atari_dqn.agents.agent import Agent
 from atari_dqn.agents.ddpg import DDPG
 from atari_dqn.agents.dqn import DQN
 from atari_dqn.agents.networks import build_custom, build_network
-from atari_dqn.agents.runtime import start_tensorflow
+from atari_dqn.agents.runtime import on_device, start_tensorflow
 from atari_dqn.envs.environments import Environments
 from atari_dqn.errors import InputError
 from atari_dqn.evaluation.arena import Arena
 from atari_dqn.evaluation.saved import SavedPolicy
-from atari_dqn.machine import cpu_name, package_versions, usable_cores
+from atari_dqn.machine import arithmetic, usable_cores
 from atari_dqn.training.experience import Experience, LivePlay
 from atari_dqn.training.loop import Loop
 from atari_dqn.training.observers import LiveGame, ReplayForecast
@@ -34,9 +32,9 @@ def run_session(plan: Plan, extras: Extras, stop: StopRequests) -> None:
         log.warning("TensorFlow has already started with %d threads, so this run uses that many.", threads)
         plan = replace(plan, config=plan.config.replace(threads=threads))
     config = plan.config
-    machine = {"cpu": cpu_name(), "device": device, "threads": threads} | package_versions()
+    machine = arithmetic(device, threads)
 
-    with ExitStack() as stack, tf.device(device):
+    with ExitStack() as stack, on_device(device):
         experience: Experience
         if extras.logged_data:
             experience = extras.logged_data(config)

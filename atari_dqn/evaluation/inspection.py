@@ -1,0 +1,68 @@
+"""The `inspect` job."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from atari_dqn.errors import InputError
+from atari_dqn.evaluation import dashboard
+from atari_dqn.evaluation.arena import Turn
+from atari_dqn.evaluation.evaluate import requested_episodes
+from atari_dqn.evaluation.saved import SavedPolicy
+from atari_dqn.evaluation.screens import Video
+
+if TYPE_CHECKING:
+    from atari_dqn.agents.policy import Policy
+
+
+def inspect(
+    path: str | Path,
+    which: str | None,
+    seed: int,
+    epsilon: float,
+    env: str | None,
+    video: str | Path | None,
+    video_seconds: float | None,
+) -> list[dict[str, Any]]:
+    """Describes each layer and, with `video`, films one episode from the inside."""
+    seeds, epsilon = requested_episodes(1, seed, epsilon)
+    saved = SavedPolicy.find(path, which)
+    film = Video(video, video_seconds) if video else None
+    if film and not saved.identity.spaces.discrete:
+        raise InputError("An actor for continuous actions has no Q-values to show. Use `evaluate --video`.")
+    policy = saved.load()
+    if film:
+        with saved.arena(env, None, rendering=True) as arena:
+            film.write(
+                _pictures(policy, arena.turns(policy.act, seeds, epsilon)), arena.game.steps_per_second
+            )
+    return [
+        {
+            "name": layer.name,
+            "type": type(layer).__name__,
+            "shape": list(layer.output.shape[1:]),
+            "parameters": layer.count_params(),
+        }
+        for layer in policy.network.layers
+    ]
+
+
+def _pictures(policy: Policy, turns: Iterator[Turn]) -> Iterator[np.ndarray]:
+    """Each shows the screen that a step led to, and what the policy makes of it."""
+    from atari_dqn.agents.saliency import GradCam
+
+    grad_cam = GradCam(policy.network) if policy.spaces.frames else None
+    values: list[float] = []
+    for turn in turns:
+        observation = turn.player.observation
+        q_values = policy.q_values(observation)
+        action = int(q_values.argmax())
+        values.append(float(q_values.max()))
+        heat = grad_cam(observation, action) if grad_cam else None
+        yield dashboard.draw(
+            turn.player.game.render(), heat, policy.spaces.action_names, q_values, action, values
+        )

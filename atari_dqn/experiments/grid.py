@@ -1,0 +1,83 @@
+"""A sweep file: games x seeds x variants of settings."""
+
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from atari_dqn.config.config import Config
+from atari_dqn.config.files import plain_keys, read_toml
+from atari_dqn.config.values import Count
+from atari_dqn.envs import names
+from atari_dqn.errors import InputError, suggest
+from atari_dqn.runs.folder import RunFolder, file_name
+from atari_dqn.training.plan import Extras, plan_training
+
+MOST_RUNS = 1_000  # the default limit of a Slurm job array
+
+OneOrMany = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
+
+
+class SweepFile(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    games: Annotated[list[str], OneOrMany, Field(min_length=1)]
+    seeds: Annotated[list[Count], OneOrMany, Field(min_length=1)] = [0]
+    settings: dict[str, Any] = {}
+    variants: dict[str, dict[str, Any]] = {}
+    slurm: dict[str, Any] = {}
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One run of a sweep. `given` is what `train` gets, and `config` what that resolves to."""
+
+    variant: str
+    folder: RunFolder
+    given: dict[str, Any]
+    config: Config
+
+    @property
+    def name(self) -> str:
+        return self.folder.path.name
+
+
+def read_sweep(path: Path) -> SweepFile:
+    try:
+        return SweepFile(**plain_keys(read_toml(path)))
+    except ValidationError as error:
+        problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+        key = ".".join(map(str, problem["loc"]))
+        if problem["type"] == "extra_forbidden":
+            hint = suggest(key, SweepFile.model_fields) or " Settings go under [settings]."
+            raise InputError(f"{path}: unknown key '{key}'.{hint}") from None
+        raise InputError(
+            f"{path}: {key}: {problem['msg']}. See docs/experiments.md for an example."
+        ) from None
+
+
+def expand(sweep: SweepFile, out: Path) -> list[Cell]:
+    """Checks every run as `train` would, so that one bad cell is refused before any starts."""
+    variants = sweep.variants or {"default": {}}
+    if (count := len(sweep.games) * len(sweep.seeds) * len(variants)) > MOST_RUNS:
+        raise InputError(f"A sweep has at most {MOST_RUNS:,} runs, not {count:,}. Split it.")
+    cells: dict[str, Cell] = {}
+    for seed, game, variant in product(sweep.seeds, sweep.games, variants):
+        settings = plain_keys(sweep.settings) | plain_keys(variants[variant])
+        if settings.keys() & {"env", "seed"}:
+            raise InputError(
+                "In a sweep, `games` and `seeds` set env and seed. Remove them from the settings."
+            )
+        name = file_name(f"{names.canonical({'env': game})['env']}-{variant}-{seed}")
+        if name.lower() in cells:
+            raise InputError(f"Two runs would share the folder {name}. Remove or rename one of them.")
+        try:
+            # One thread unless asked: runs share the cores, and give the same bits wherever they run.
+            config = Config(**{"threads": 1} | settings | {"env": game, "seed": seed})
+            plan = plan_training(config, out / name, Extras())
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from error
+        cells[name.lower()] = Cell(variant, plan.folder, config.given(), plan.config)
+    return list(cells.values())

@@ -1,0 +1,61 @@
+"""Runs a sweep's cells in processes of this machine."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import tomli_w
+
+from atari_dqn.experiments.grid import Cell
+from atari_dqn.runs.status import PAUSED
+from atari_dqn.state import write_bytes
+
+
+class LocalRunner:
+    poll_seconds = 0.5
+
+    def __init__(self, logs: Path, slots: int) -> None:
+        self._logs, self._slots = logs, slots
+        self._waiting: list[Cell] = []
+        self._processes: dict[str, subprocess.Popen[bytes]] = {}
+
+    def submit(self, cells: list[Cell]) -> None:
+        self._waiting = list(cells)
+
+    def active(self) -> set[str]:
+        """Starts what there is room for. Returns the names of the cells that are running or waiting."""
+        running = {name for name, process in self._processes.items() if process.poll() is None}
+        # A killed sweep's runs go on by themselves. They take a slot each, and are not started twice.
+        running |= {cell.name for cell in self._waiting if cell.folder.is_live()}
+        startable = [cell for cell in self._waiting if cell.name not in running]
+        for cell in startable[: max(0, self._slots - len(running))]:
+            self._waiting.remove(cell)
+            self._start(cell)
+            running.add(cell.name)
+        return running | {cell.name for cell in self._waiting}
+
+    def _start(self, cell: Cell) -> None:
+        settings = self._logs / f"{cell.name}.toml"
+        given = {name: "none" if value is None else value for name, value in cell.given.items()}
+        write_bytes(settings, tomli_w.dumps(given).encode())
+        command = ["train", f"--run={cell.folder.path}", f"--config={settings}", "--", cell.given["env"]]
+        with self.log_file(cell).open("ab") as log:
+            self._processes[cell.name] = subprocess.Popen(
+                [sys.executable, "-m", "atari_dqn", *command],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+            )
+
+    def log_file(self, cell: Cell) -> Path:
+        return self._logs / f"{cell.name}.log"
+
+    def paused(self, cell: Cell) -> bool:
+        return cell.name in self._processes and self._processes[cell.name].returncode == PAUSED
+
+    def leave(self) -> None:
+        """Every run saves and stops."""
+        for process in self._processes.values():
+            process.terminate()
+        for process in self._processes.values():
+            process.wait()

@@ -1,0 +1,109 @@
+"""Reads run folders for a report, and sorts them into variants."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from atari_dqn.config.config import applicable, free_settings
+from atari_dqn.config.values import as_typed
+from atari_dqn.errors import InputError
+from atari_dqn.evaluation.scores import Protocol
+from atari_dqn.experiments.sweep import VARIANTS_FILE
+from atari_dqn.runs.checkpoints import Checkpoints
+from atari_dqn.runs.folder import RunFolder
+from atari_dqn.runs.logs import COLUMNS, read_log
+from atari_dqn.runs.status import final_score, is_finished
+from atari_dqn.state import read_json
+
+Key = TypeVar("Key", bound=Hashable)
+NOT_A_VARIANT = {"env", "seed", "threads"} | free_settings() - {"steps", "target_score"}
+
+
+@dataclass(frozen=True)
+class Run:
+    name: str
+    game: str
+    variant: str
+    settings: dict[str, str]
+    step: int
+    finished: bool
+    final_score: float | None
+    protocol: Protocol | None
+    logs: dict[str, dict[str, np.ndarray]]  # by file and column; an empty cell is NaN
+
+
+def group(runs: Iterable[Run], key: Callable[[Run], Key]) -> dict[Key, list[Run]]:
+    groups = defaultdict(list)
+    for run in runs:
+        groups[key(run)].append(run)
+    return dict(groups)
+
+
+def differing_settings(runs: Sequence[Run]) -> list[str]:
+    names = dict.fromkeys(name for run in runs for name in run.settings if name not in NOT_A_VARIANT)
+    return [name for name in names if len({run.settings[name] for run in runs if name in run.settings}) > 1]
+
+
+def read_runs(paths: Sequence[str | Path]) -> list[Run]:
+    """Each path is a run, or a folder of runs such as a sweep."""
+    folders: dict[Path, RunFolder] = {}
+    for path in paths:
+        top = RunFolder(path)
+        found = [top] if top.exists() else [RunFolder(child) for child in sorted(top.path.glob("*"))]
+        if not any(folder.exists() for folder in found):
+            raise InputError(f"{path} holds no run. Give run folders, or the folder of a sweep.")
+        folders |= {folder.path.resolve(): folder for folder in found if folder.exists()}
+    return _name_variants([_read(path, folder) for path, folder in folders.items()])
+
+
+def _read(path: Path, folder: RunFolder) -> Run:
+    config = folder.config()
+    logged = (path / "metrics.csv").exists()
+    logs = {name: _columns(path, name, logged) for name in COLUMNS}
+    if (path / "checkpoints").exists():
+        summary = Checkpoints(path).newest(verify=False).summary
+        step, finished = summary["step"], is_finished(folder, config, summary)
+    else:  # a published policy, without the means to resume it
+        step, finished = read_json(folder.final_file)["step"] if folder.final_file.exists() else 0, True
+    final = final_score(folder, step) if finished else None
+    variants = read_json(path.parent / VARIANTS_FILE) if (path.parent / VARIANTS_FILE).exists() else {}
+    return Run(
+        name=path.name,
+        game=config.env or "custom",
+        variant=variants.get(path.name, ""),
+        settings={
+            name: as_typed(value) for name, value in applicable(config, folder.identity().traits).items()
+        },
+        step=step,
+        finished=finished,
+        final_score=final and final["mean"],
+        protocol=Protocol(**final["protocol"]) if final else None,
+        logs=logs,
+    )
+
+
+def _columns(path: Path, name: str, logged: bool) -> dict[str, Any]:
+    rows = read_log(path, name) if logged else []
+    try:
+        return {column: np.array([float(row[column] or "nan") for row in rows]) for column in COLUMNS[name]}
+    except ValueError as error:
+        raise InputError(f"{path / name}.csv is damaged ({error}). Restore it, or empty it.") from error
+
+
+def _name_variants(runs: list[Run]) -> list[Run]:
+    """A sweep's name for the variant, plus any settings that tell apart runs of one game under that name."""
+    named = []
+    for name, alike in group(runs, lambda run: run.variant).items():
+        per_game = [differing_settings(same) for same in group(alike, lambda run: run.game).values()]
+        telling = list(dict.fromkeys(setting for settings in per_game for setting in settings))
+        if "preset" in telling:  # its name stands for the settings that come with it
+            per_preset = group(alike, lambda run: (run.game, run.settings["preset"])).values()
+            telling = ["preset", *dict.fromkeys(s for same in per_preset for s in differing_settings(same))]
+        for run in alike:
+            parts = [name, *(f"{each}={run.settings[each]}" for each in telling if each in run.settings)]
+            named.append(replace(run, variant=", ".join(filter(None, parts)) or "default"))
+    return named

@@ -1,0 +1,133 @@
+"""The `sweep` job. A run's own folder says how far it is, so the same command again just goes on."""
+
+import time
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from rich.console import Console
+from rich.live import Live
+from rich.table import Table
+from rich.text import Text
+
+from atari_dqn.errors import InputError
+from atari_dqn.experiments.grid import Cell, expand, read_sweep
+from atari_dqn.experiments.local import LocalRunner
+from atari_dqn.machine import usable_cores
+from atari_dqn.output import make_folder
+from atari_dqn.runs.checkpoints import Checkpoints
+from atari_dqn.runs.folder import RunFolder
+from atari_dqn.runs.logs import read_log
+from atari_dqn.runs.status import PAUSED, is_finished
+from atari_dqn.state import read_json, write_json
+from atari_dqn.training.stopping import StopRequests
+
+VARIANTS_FILE = "sweep.json"
+
+
+class Runner(Protocol):
+    poll_seconds: float
+
+    def submit(self, cells: list[Cell]) -> None: ...
+
+    def active(self) -> set[str]: ...
+
+    def log_file(self, cell: Cell) -> Path: ...
+
+    def paused(self, cell: Cell) -> bool: ...
+
+    def leave(self) -> None: ...
+
+
+class Row(NamedTuple):
+    run: str
+    state: str
+    step: str
+
+
+def sweep(file: str | Path, out: str | Path | None, slurm: bool, jobs: int | None, wait: bool) -> int:
+    """Returns the exit status."""
+    file = Path(file).expanduser()
+    out = Path(out or Path("saved_models", file.stem)).expanduser()
+    if (jobs is not None and (slurm or jobs < 1)) or not (wait or slurm):
+        raise InputError("--jobs is 1 or more, for a local sweep; --no-wait is for --slurm.")
+    described = read_sweep(file)
+    cells = expand(described, out)
+    runner: Runner
+    if slurm:
+        from atari_dqn.experiments.slurm import SlurmRunner
+
+        runner = SlurmRunner(out / "logs", described.slurm)
+    else:
+        threads = max(cell.config.threads + cell.config.workers for cell in cells)
+        runner = LocalRunner(out / "logs", jobs or max(1, usable_cores() // threads))
+
+    make_folder(out / "logs")
+    with RunFolder(out).locked(), StopRequests() as stop:
+        known = read_json(out / VARIANTS_FILE) if (out / VARIANTS_FILE).exists() else {}
+        write_json(out / VARIANTS_FILE, known | {cell.name: cell.variant for cell in cells})
+        runner.submit([cell for cell in cells if not _progress(cell)[0]])
+        try:
+            rows = _watch(cells, runner, stop, wait)
+        finally:
+            runner.leave()
+
+    states = [row.state for row in rows]
+    print(", ".join(f"{states.count(state)} {state}" for state in dict.fromkeys(states)) + f", in {out}.")
+    if stop.signal:
+        print(
+            "The jobs go on." if slurm else "The runs have saved and stopped.", "Run the same command again."
+        )
+        return 128 + stop.signal
+    for cell, row in zip(cells, rows, strict=True):
+        if row.state == "failed":
+            print(f"{cell.name} failed: see {runner.log_file(cell)}")
+    return 1 if "failed" in states else PAUSED if "paused" in states else 0
+
+
+def _watch(cells: list[Cell], runner: Runner, stop: StopRequests, wait: bool) -> list[Row]:
+    """A live table on a terminal. In a file, a line for each change of state, and the table at the end."""
+    console, seen = Console(), set()
+    settled: dict[str, Row] = {}
+    with Live(console=console, auto_refresh=False) as live:
+        while True:
+            active = runner.active()
+            rows = [settled.get(cell.name) or _row(cell, cell.name in active, runner) for cell in cells]
+            settled = {row.run: row for row in rows if row.state == "finished"}
+            live.update(_table(rows), refresh=True)
+            for row in rows:
+                if row[:2] not in seen and not console.is_terminal:
+                    print(f"{row.run}: {row.state}", flush=True)
+            seen = {row[:2] for row in rows}
+            if stop.signal or not wait or all(row.state not in ("running", "waiting") for row in rows):
+                break
+            next_poll = time.monotonic() + runner.poll_seconds
+            while time.monotonic() < next_poll and not stop.signal:
+                time.sleep(0.1)
+    return rows
+
+
+def _progress(cell: Cell) -> tuple[bool, int]:
+    """Whether the run is finished, and its step. If its folder is damaged, `train` will say how."""
+    try:
+        summary = Checkpoints(cell.folder.path).newest(verify=False).summary
+        logged = [int(row["step"]) for row in read_log(cell.folder.path, "metrics")[-1:]]
+        return is_finished(cell.folder, cell.config, summary), max([summary["step"], *logged])
+    except InputError:
+        return False, 0
+
+
+def _row(cell: Cell, active: bool, runner: Runner) -> Row:
+    live = cell.folder.is_live()  # asked first: a run that ends in between has finished, not failed
+    finished, step = _progress(cell)
+    if live or active:
+        state = "running" if live or finished else "waiting"
+    else:
+        state = "finished" if finished else "paused" if runner.paused(cell) else "failed"
+    return Row(cell.name, state, f"{step:,}/{cell.config.steps:,}")
+
+
+def _table(rows: list[Row]) -> Table:
+    table = Table(*Row._fields, box=None)
+    for row in rows:
+        table.add_row(*map(Text, row))
+    return table

@@ -1,0 +1,59 @@
+"""The `offline collect` job."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from atari_dqn.envs.player import EnvFactory
+from atari_dqn.errors import InputError
+from atari_dqn.evaluation.arena import BATCH, Turn
+from atari_dqn.evaluation.evaluate import requested_episodes
+from atari_dqn.evaluation.saved import SavedPolicy
+from atari_dqn.offline import minari_format
+from atari_dqn.offline.dataset import ENV_SETTINGS
+from atari_dqn.offline.trajectories import Trajectory
+from atari_dqn.output import make_folder
+
+
+def collect(
+    path: str | Path,
+    out: str | Path,
+    *,
+    which: str | int | None = None,
+    episodes: int = 100,
+    epsilon: float = 0.1,
+    seed: int = 0,
+    env: str | None = None,
+    env_factory: EnvFactory | None = None,
+) -> Path:
+    """Logs episodes of a saved policy as a Minari data set in the new folder `out`."""
+    seeds, epsilon = requested_episodes(episodes, seed, epsilon)
+    saved, out = SavedPolicy.find(path, which), Path(out).expanduser()
+    spaces = saved.identity.spaces
+    if not spaces.discrete:
+        raise InputError(f"{path} has continuous actions. Offline learning needs discrete ones.")
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise InputError(f"{out} exists already. Choose another --out.")
+    minari_format.require_minari()
+    with saved.arena(env, env_factory) as arena:
+        make_folder(out.parent)
+        # An episode is held unpacked until it ends, so frames are played one episode at a time.
+        turns = arena.turns(saved.load().act, seeds, epsilon, at_once=1 if spaces.frames else BATCH)
+        settings = {} if env_factory else arena.settings.model_dump(mode="json", include=ENV_SETTINGS)
+        minari_format.write(out, _trajectories(turns), spaces, settings)
+    return out
+
+
+def _trajectories(turns: Iterator[Turn]) -> Iterator[Trajectory]:
+    playing: dict[int, list[Turn]] = {}
+    for turn in turns:
+        playing.setdefault(turn.player.seed, []).append(turn)
+        if turn.last:
+            episode = playing.pop(turn.player.seed)
+            yield Trajectory(
+                np.stack([*(each.observation for each in episode), turn.player.observation]),
+                np.array([each.action for each in episode]),
+                np.array([each.feedback.reward for each in episode]),
+                turn.feedback.terminated,
+            )

@@ -1,0 +1,103 @@
+"""Fits policies to one data set. Each lands in a folder, and one that is there is not fitted again."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from atari_dqn.config.config import Config
+from atari_dqn.errors import InputError
+from atari_dqn.evaluation.saved import load_agent
+from atari_dqn.offline.advantage import contrasts
+from atari_dqn.offline.dataset import Dataset
+from atari_dqn.offline.dqn import offline_extras, plan_offline, train_dqn
+from atari_dqn.runs.folder import RunFolder
+from atari_dqn.state import write_bytes
+from atari_dqn.training.jobs import Result
+
+if TYPE_CHECKING:
+    import keras
+
+
+class Unfinished(Exception):
+    """A DQN was stopped or paused, after saving."""
+
+    def __init__(self, result: Result) -> None:
+        self.result = result
+
+
+@dataclass(frozen=True)
+class Learners:
+    dataset: Dataset
+    given: dict[str, Any]
+    folds: int
+    floor: float
+    clip: float
+    quiet: bool
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.floor <= 1 or not 0 <= self.clip < np.inf:
+            raise InputError("--floor must be from 0 to 1, and --clip 0 (off) or more.")
+
+    def config(self, path: Path) -> Config:
+        """Refuses bad settings, and a folder that they cannot go on in."""
+        return plan_offline(
+            self.dataset, RunFolder(path), self.given, offline_extras(self.dataset, True)
+        ).config
+
+    def dqn(self, path: Path) -> Result:
+        result = train_dqn(self.dataset, RunFolder(path), self.given, self.quiet)
+        if result.status != "finished":
+            raise Unfinished(result)
+        return result
+
+    def clone(self, path: Path) -> Path:
+        def fit(config: Config) -> keras.Model:
+            from atari_dqn.offline.supervised import clone
+
+            return clone(self.dataset, config)
+
+        return self._fit_once(path, fit)
+
+    def cross_fitting(self) -> list[tuple[Learners, Dataset]]:
+        """For each fold: learners on the other trajectories, and the fold that their models may score."""
+        folds = self.dataset.folds(self.folds, Config(**self.given).seed)
+        return [(replace(self, dataset=others), fold) for others, fold in folds]
+
+    def advantage(self, path: Path, corrected: bool, workshop: Path, step: int | None = None) -> Path:
+        """`sale` if corrected, else `dml`. The folds' models, as of `step`, are kept in `workshop`."""
+
+        def fit(config: Config) -> keras.Model:
+            from atari_dqn.offline.supervised import regress
+
+            trajectories, targets = [], []
+            for number, (others, fold) in enumerate(self.cross_fitting()):
+                agent = others.dqn(workshop / f"fold-{number}")
+                q = load_agent(agent.run, "latest" if step in (None, agent.step) else step).q_values
+                b = (
+                    load_agent(others.clone(workshop / f"clone-{number}")).probabilities
+                    if corrected
+                    else None
+                )
+                trajectories += fold.trajectories
+                targets.append(contrasts(fold, config.gamma, q, b, self.floor, self.clip))
+            return regress(replace(self.dataset, trajectories=trajectories), config, np.concatenate(targets))
+
+        return self._fit_once(path, fit)
+
+    def _fit_once(self, path: Path, fit: Callable[[Config], keras.Model]) -> Path:
+        """A folder that `evaluate` plays. It has no checkpoints: its model file says that it is done."""
+        folder = RunFolder(path)
+        plan = plan_offline(self.dataset, folder, self.given, offline_extras(self.dataset, True))
+        if not folder.model_file.exists():
+            from atari_dqn.agents.policy import keras_file
+
+            with folder.locked():
+                folder.write_identity(plan.identity)
+                folder.write_config(plan.config, plan.identity.traits)
+                write_bytes(folder.model_file, keras_file(fit(plan.config)))
+        return path

@@ -1,0 +1,109 @@
+"""Reads and writes local Minari data sets."""
+
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from atari_dqn.config.config import Config
+from atari_dqn.envs import names
+from atari_dqn.envs.gym import convert_observation, describe_spaces
+from atari_dqn.errors import InputError
+from atari_dqn.offline.dataset import ENV_SETTINGS, Dataset
+from atari_dqn.offline.trajectories import Trajectory, spaces_for, store_all
+from atari_dqn.spaces import STACK_SHAPE, STACK_SIZE, Spaces
+from atari_dqn.state import PARTIAL, read_json
+
+OUR_KEY = "atari_dqn_env"  # in the metadata: the settings of the environment
+
+
+def require_minari() -> Any:
+    try:
+        import minari
+    except ImportError as error:
+        raise InputError(
+            "Minari data needs the 'minari' extra (in a clone: scripts/setup minari)."
+        ) from error
+    return minari
+
+
+def find(path: Path) -> Path | None:
+    return next((folder for folder in (path / "data", path) if (folder / "metadata.json").is_file()), None)
+
+
+def read(folder: Path) -> Dataset:
+    metadata = read_json(folder / "metadata.json")
+    if not {"observation_space", "action_space"} <= set(metadata):
+        # Minari would make the environment that the file names, which runs whatever code that is.
+        raise InputError(f"{folder} does not state its spaces. Save it again with a current Minari.")
+    try:
+        source = require_minari().MinariDataset(folder)
+        observations, actions = source.observation_space, source.action_space
+        if not isinstance(actions, gymnasium.spaces.Discrete):
+            raise InputError(f"{folder} has the actions {actions}. Offline learning needs Discrete ones.")
+        stacked = observations.shape == STACK_SHAPE
+        shape = STACK_SHAPE if stacked else describe_spaces(observations, actions).observation_shape
+        spaces = spaces_for(shape, int(actions.n))
+        trajectories = (
+            Trajectory(
+                episode.observations if stacked else _converted(episode, observations, spaces),
+                episode.actions - actions.start,
+                episode.rewards,
+                bool(episode.terminations[-1:].any()),
+            )
+            for episode in source.iterate_episodes()
+        )
+        env = metadata.get(OUR_KEY) or names.canonical({"env": source.env_spec.id} if source.env_spec else {})
+        known = Config(**{name: value for name, value in env.items() if name in ENV_SETTINGS}).given()
+        return store_all(trajectories, source.total_steps, spaces, known)
+    except InputError:
+        raise
+    except (OSError, KeyError, ValueError, ImportError) as error:
+        raise InputError(f"Cannot read the Minari data set {folder}: {error}") from error
+
+
+def _converted(episode: Any, space: gymnasium.Space, spaces: Spaces) -> np.ndarray:
+    """As the environment's observations would reach the network."""
+    steps = np.arange(len(episode.rewards) + 1)
+    single = np.stack([convert_observation(space, _at(episode.observations, step)) for step in steps])
+    if not spaces.frames:
+        return single
+    return np.stack([single[np.maximum(0, steps - lag)] for lag in reversed(range(STACK_SIZE))], axis=-1)
+
+
+def _at(columns: Any, step: int) -> Any:
+    if isinstance(columns, dict):
+        return {name: _at(column, step) for name, column in columns.items()}
+    return tuple(_at(column, step) for column in columns) if isinstance(columns, tuple) else columns[step]
+
+
+def write(path: Path, trajectories: Iterable[Trajectory], spaces: Spaces, env: dict[str, Any]) -> None:
+    minari = require_minari()
+    building = path.with_name(path.name + PARTIAL)
+    shutil.rmtree(building, ignore_errors=True)
+    building.mkdir(parents=True)
+    bounds = (0, 255) if spaces.frames else (-np.inf, np.inf)
+    storage = minari.dataset.minari_storage.MinariStorage.new(
+        building / "data",
+        gymnasium.spaces.Box(*bounds, spaces.observation_shape, np.uint8 if spaces.frames else np.float32),
+        gymnasium.spaces.Discrete(spaces.outputs),
+        jpeg_encoding=False,
+    )
+    storage.update_metadata(
+        {"dataset_id": "collected-v0", "minari_version": minari.__version__, OUR_KEY: env}
+    )
+    for observations, actions, rewards, terminated in trajectories:
+        last = np.arange(len(actions)) == len(actions) - 1
+        episode = minari.data_collector.EpisodeBuffer(
+            observations=observations,
+            actions=actions.astype(np.int64),
+            rewards=rewards,
+            terminations=last & terminated,
+            truncations=last & (not terminated),
+            infos={},
+        )
+        storage.update_episodes([episode])
+    building.rename(path)

@@ -1,0 +1,161 @@
+"""Where logged data comes from: a run's replay, a Minari data set, an .npz file, or Python lists."""
+
+import logging
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from atari_dqn.config.config import applicable
+from atari_dqn.errors import InputError
+from atari_dqn.offline import minari_format
+from atari_dqn.offline.dataset import ENV_SETTINGS, Dataset
+from atari_dqn.offline.trajectories import (
+    MOST_ACTIONS,
+    Trajectory,
+    refuse_first,
+    rows_where,
+    spaces_for,
+    store_all,
+)
+from atari_dqn.replay.store import StepStore
+from atari_dqn.runs.checkpoints import Checkpoints
+from atari_dqn.runs.folder import RunFolder
+
+log = logging.getLogger("atari_dqn")
+
+Data = Dataset | str | Path | Sequence[Sequence[Any]]
+NPZ_ARRAYS = ("observations", "actions", "rewards", "next_observations", "terminals")
+
+
+def load_data(data: Data, *, actions: int | None = None) -> Dataset:
+    """Reads and checks logged data. `actions` is their number, if the data does not show the highest."""
+    if isinstance(data, Dataset):
+        dataset = data
+    elif not isinstance(data, str | Path):
+        dataset = _from_lists(data, actions)
+    elif (path := Path(data).expanduser()).is_file():
+        dataset = _from_npz(path, actions)
+    elif RunFolder(path).exists():
+        dataset = _from_run(RunFolder(path))
+    elif folder := minari_format.find(path):
+        dataset = minari_format.read(folder)
+    else:
+        raise InputError(f"{path} is no run folder, Minari data set or .npz file. Check the path.")
+    if actions not in (None, dataset.spaces.outputs):
+        raise InputError(f"This data has {dataset.spaces.outputs} actions, not {actions}.")
+    return dataset
+
+
+def _from_run(folder: RunFolder) -> Dataset:
+    identity = folder.identity()
+    if not identity.spaces.discrete:
+        raise InputError(f"{folder.path} has continuous actions. Offline learning needs discrete ones.")
+    state = Checkpoints(folder.path).newest().replay_state()
+    if not state or not state["count"]:
+        raise InputError(f"{folder.path} has no saved replay. Make data from it with `offline collect`.")
+    capacity, envs, _ = state["layout"]
+    store = StepStore(identity.spaces, capacity, envs)
+    store.restore(state)
+    trajectories = []
+    for first in range(store.oldest, min(store.oldest + envs, store.count)):
+        rows = np.arange(first, store.count, envs)
+        trajectories += np.split(rows, 1 + np.flatnonzero(store.column("ages", rows[1:]) == 0))
+    settings = applicable(folder.config(), identity.traits)
+    known = ENV_SETTINGS if "env_factory" not in identity.custom_parts else ()
+    return Dataset(store, trajectories, {name: settings[name] for name in settings if name in known})
+
+
+def _from_npz(path: Path, actions: int | None) -> Dataset:
+    try:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
+            arrays = {
+                name.lower(): archive[name] for name in archive if name.lower() in (*NPZ_ARRAYS, "timeouts")
+            }
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
+        raise InputError(f"Cannot read {path} ({error}). Save arrays of numbers with numpy.savez.") from error
+    if missing := [name for name in NPZ_ARRAYS if name not in arrays]:
+        raise InputError(f"{path} lacks the arrays {', '.join(missing)}. It needs {', '.join(NPZ_ARRAYS)}.")
+    seen, reached = arrays["observations"], arrays["next_observations"]
+    steps = len(np.atleast_1d(seen))
+    for name, array in arrays.items():
+        shapes = [(steps, *seen.shape[1:])] if "observations" in name else [(steps,), (steps, 1)]
+        if array.dtype.kind not in "biuf" or array.shape not in shapes:
+            raise InputError(
+                f"{path}: {name} must be numbers of shape {shapes[0]}, not {array.dtype} {array.shape}."
+            )
+    if not steps:
+        raise InputError(f"{path} is empty.")
+
+    flags = [arrays[name].ravel() for name in ("terminals", "timeouts") if name in arrays]
+    ends = np.any(flags, axis=0)
+    if "timeouts" not in arrays:
+        ends[:-1] |= _unmarked_ends(path, _differ(reached[:-1], seen[1:]) & ~ends[:-1])
+    columns = seen, arrays["actions"].ravel(), arrays["rewards"].ravel(), reached, flags[0]
+    pieces = zip(*(np.split(column, 1 + np.flatnonzero(ends[:-1])) for column in columns), strict=True)
+    return _from_columns([list(piece) for piece in pieces], actions)
+
+
+def _unmarked_ends(path: Path, jumps: np.ndarray) -> np.ndarray:
+    if jumps.sum() > (len(jumps) + 1) / 2:
+        raise InputError(
+            f"{path}: most steps do not start where the one before ended. "
+            "Store them in order, trajectory by trajectory, or mark the ends in `timeouts`."
+        )
+    if jumps.any():
+        log.warning("%s has no `timeouts`: %d jumps between steps count as truncations.", path, jumps.sum())
+    return jumps
+
+
+def _differ(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """By row. What is not finite is left for the check that names it."""
+    if one.dtype.kind != "f":
+        return rows_where(one != other)
+    return rows_where(~np.isclose(one, other, atol=1e-6) & np.isfinite(one) & np.isfinite(other))
+
+
+def _from_lists(trajectories: Sequence[Sequence[Any]], actions: int | None) -> Dataset:
+    pieces, shapes = [], None
+    for number, trajectory in enumerate(trajectories):
+        if not len(trajectory):
+            raise InputError(f"Trajectory {number} is empty. Leave it out.")
+        steps = []
+        for index, step in enumerate(trajectory):
+            where = f"Trajectory {number}, step {index}"
+            try:
+                state, action, reward, next_state, done = map(np.asarray, step)
+            except (TypeError, ValueError):
+                raise InputError(f"{where} must be (state, action, reward, next_state, done).") from None
+            shapes = shapes or [state.shape, (), (), state.shape, ()]
+            values = state, action.squeeze(), reward.squeeze(), next_state, done.squeeze()
+            if [value.shape for value in values] != shapes or any(v.dtype.kind not in "biuf" for v in values):
+                raise InputError(f"{where} is ragged or not numeric: its parts must have shapes {shapes}.")
+            steps.append(values)
+        pieces.append([np.stack(column) for column in zip(*steps, strict=True)])
+    if not pieces:
+        raise InputError("The data is empty.")
+    return _from_columns(pieces, actions)
+
+
+def _from_columns(pieces: list[list[np.ndarray]], actions: int | None) -> Dataset:
+    """Each piece is one trajectory's observations, actions, rewards, next observations and terminals."""
+    if actions is None:
+        taken = np.concatenate([piece[1] for piece in pieces]).astype(float)
+        actions = 1 + int(taken[taken < MOST_ACTIONS].max(initial=0))
+    spaces = spaces_for(pieces[0][0].shape[1:], actions)
+    trajectories = (_joined(number, *piece) for number, piece in enumerate(pieces))
+    return store_all(trajectories, sum(len(piece[0]) for piece in pieces), spaces, {})
+
+
+def _joined(number: int, *columns: np.ndarray) -> Trajectory:
+    seen, actions, rewards, reached, done = columns
+    refuse_first(~np.isin(done, (0, 1)), number, "done must be true or false")
+    refuse_first(done[:-1] != 0, number, "it is done, yet the trajectory goes on. Split it there")
+    refuse_first(
+        rows_where(~np.isfinite(seen) | ~np.isfinite(reached)), number, "an observation is not finite"
+    )
+    jumps = _differ(reached[:-1], seen[1:])
+    refuse_first(jumps, number, "the next step starts somewhere else. End the trajectory here")
+    return Trajectory(np.concatenate([seen, reached[-1:]]), actions, rewards, bool(done[-1]))

@@ -1,0 +1,69 @@
+"""The `offline train` job."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from atari_dqn.config.config import Config
+from atari_dqn.errors import InputError
+from atari_dqn.offline.learners import Learners, Unfinished
+from atari_dqn.offline.sources import Data, load_data
+from atari_dqn.runs.folder import RunFolder
+from atari_dqn.state import read_json, write_json
+from atari_dqn.training.jobs import Result
+
+METHODS = ("dqn", "clone", "dml", "sale")
+FOLDS, FLOOR, CLIP = 2, 0.05, 0.0
+
+
+def train(
+    data: Data,
+    run: str | Path,
+    *,
+    method: str = "dqn",
+    folds: int = FOLDS,
+    floor: float = FLOOR,
+    clip: float = CLIP,
+    quiet: bool = False,
+    **settings: Any,
+) -> Result:
+    """Learns a policy from logged data in the folder `run`. The same call again continues.
+
+    `settings` are those of `Config`, with `steps` counting updates. `dml` and `sale` train a DQN on each
+    of `folds` folds first; `floor` bounds b(a|s) from below, and `clip` bounds `sale`'s correction.
+    """
+    if method not in METHODS:
+        raise InputError(f"--method is one of {', '.join(METHODS)}, not {method!r}.")
+    given, folder = Config(**settings).given(), RunFolder(run)
+    learners = Learners(load_data(data), given, folds, floor, clip, quiet)
+    config, path = learners.config(folder.path), folder.path
+    try:
+        if method == "dqn" and not (path / "method.json").exists():
+            return learners.dqn(path)
+        if method in ("dml", "sale"):
+            learners.cross_fitting()
+        recipe = {"method": method, "steps": config.steps, "folds": folds, "floor": floor, "clip": clip}
+        keep_recipe(folder, "method.json", recipe)
+        if method == "clone":
+            return Result(learners.clone(path), "finished", 0, {})
+        return Result(learners.advantage(path, method == "sale", path), "finished", config.steps, {})
+    except Unfinished as unfinished:
+        return replace(unfinished.result, run=path)
+
+
+def keep_recipe(folder: RunFolder, name: str, recipe: dict[str, Any]) -> None:
+    """Records the arguments that shape a folder's results, or refuses others than those recorded."""
+    file = folder.path / name
+    if file.exists():
+        saved = read_json(file)
+        changed = [
+            f"{key} is {saved.get(key)}, not {new}" for key, new in recipe.items() if saved.get(key) != new
+        ]
+        if changed:
+            raise InputError(f"In {folder.path}, {'; '.join(changed)}. Use the same, or another folder.")
+        return
+    if folder.exists():
+        raise InputError(f"{folder.path} holds a run made in another way. Choose another folder.")
+    folder.require_unused()
+    with folder.locked():
+        write_json(file, recipe)

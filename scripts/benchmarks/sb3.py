@@ -1,0 +1,101 @@
+"""Stable-Baselines3's side of the benchmarks. Run by them, with a Python that has it installed:
+
+python -m venv /tmp/sb3 && /tmp/sb3/bin/pip install stable-baselines3 'gymnasium[atari]' opencv-python-headless
+"""
+
+import json
+import resource
+import sys
+import time
+from collections import Counter
+from typing import Any
+
+import gymnasium
+import numpy as np
+from stable_baselines3 import DDPG, DQN
+from stable_baselines3.common.callbacks import EvalCallback, StopTrainingOnRewardThreshold
+from stable_baselines3.common.env_util import make_atari_env, make_vec_env
+from stable_baselines3.common.noise import NormalActionNoise
+from stable_baselines3.common.vec_env import VecFrameStack
+
+
+def time_to_score(env: str, seed: int, target: float, eval_every: int) -> dict[str, Any]:
+    """With the settings of RL Zoo's hyperparams/dqn.yml and ddpg.yml, and our evaluations."""
+    model: Any
+    if env == "CartPole-v1":
+        steps = 50_000
+        model = DQN(
+            "MlpPolicy",
+            env,
+            learning_rate=2.3e-3,
+            batch_size=64,
+            buffer_size=100_000,
+            learning_starts=1000,
+            gamma=0.99,
+            target_update_interval=10,
+            train_freq=256,
+            gradient_steps=128,
+            exploration_fraction=0.16,
+            exploration_final_eps=0.04,
+            policy_kwargs={"net_arch": [256, 256]},
+            seed=seed,
+        )
+    else:
+        steps = 20_000
+        model = DDPG(
+            "MlpPolicy",
+            env,
+            gamma=0.98,
+            buffer_size=200_000,
+            learning_starts=10_000,
+            action_noise=NormalActionNoise(np.zeros(1), np.full(1, 0.1)),
+            learning_rate=1e-3,
+            policy_kwargs={"net_arch": [400, 300]},
+            seed=seed,
+        )
+    stop = StopTrainingOnRewardThreshold(target)
+    watch = EvalCallback(
+        make_vec_env(env, 10, seed + 1000), stop, n_eval_episodes=20, eval_freq=eval_every, verbose=0
+    )
+    model.learn(steps, callback=watch)
+    return {"step": model.num_timesteps, "reached": bool(watch.best_mean_reward >= target)}
+
+
+def throughput(warmup: int, steps: int) -> dict[str, Any]:
+    import ale_py
+
+    gymnasium.register_envs(ale_py)
+    env = VecFrameStack(make_atari_env("PongNoFrameskip-v4", seed=0), 4)
+    epsilon = {"exploration_initial_eps": 0.05, "exploration_final_eps": 0.05}
+    model = DQN("CnnPolicy", env, buffer_size=100_000, learning_starts=warmup, seed=0, **epsilon)
+    model.learn(warmup + 100)
+    seconds: Counter[str] = Counter()
+
+    def clock(part: str, owner: Any, method: str) -> None:
+        original = getattr(owner, method)
+
+        def timed(*arguments: Any, **options: Any) -> Any:
+            start = time.perf_counter()
+            result = original(*arguments, **options)
+            seconds[part] += time.perf_counter() - start  # type: ignore[assignment]
+            return result
+
+        setattr(owner, method, timed)
+
+    clock("emulator", model.env, "step")
+    clock("acting", model, "predict")
+    clock("sampling", model.replay_buffer, "sample")
+    clock("update", model, "train")
+    start = time.perf_counter()
+    model.learn(steps, reset_num_timesteps=False)
+    speed = steps / (time.perf_counter() - start)
+    seconds["update"] -= seconds["sampling"]
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
+    return {"steps_per_second": speed, "peak_mb": peak} | {
+        f"{p}_ms": 1000 * s / steps for p, s in seconds.items()
+    }
+
+
+if __name__ == "__main__":
+    job = {"time_to_score": time_to_score, "throughput": throughput}[sys.argv[1]]
+    print(json.dumps(job(*json.loads(sys.argv[2]))))

@@ -1,0 +1,109 @@
+"""Kills a run with SIGKILL again and again, and checks that it ends as an uninterrupted one does.
+
+    kill_repeatedly.py [--kills 60] [--seed 0]
+
+Of five kills, two aim inside a save, two come at a random moment after new progress, and one comes at a
+random moment of the start-up. Every launch is a new process, forked after TensorFlow's slow import.
+"""
+
+import argparse
+import multiprocessing
+import random
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable
+from multiprocessing.process import BaseProcess
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import atari_dqn
+from atari_dqn.runs.checkpoints import Checkpoints
+from atari_dqn.runs.logs import COLUMNS, read_log
+
+SETTINGS = {"env": "breakout", "envs": 2, "sticky": 0.25, "threads": 1, "hidden": 32, "batch_size": 8}
+SETTINGS |= {"replay_size": 400, "warmup_steps": 40, "update_every": 2, "target_every": 50, "log_every": 30}
+SETTINGS |= {"eval_every": 300, "eval_episodes": 1, "final_episodes": 1, "max_episode_steps": 70}
+AIMS = ("save", "progress", "save", "progress", "start-up")
+
+
+def train(run: Path, steps: int, checkpoint_seconds: float) -> None:
+    config = atari_dqn.Config(**SETTINGS, steps=steps, checkpoint_seconds=checkpoint_seconds)
+    atari_dqn.train(config, run, quiet=True)
+
+
+def launch(*arguments: Any) -> BaseProcess:
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["atari_dqn.training.wiring"])
+    process = context.Process(target=train, args=arguments)
+    process.start()
+    return process
+
+
+def saved_step(run: Path) -> int:
+    return max((int(path.name) for path in run.glob("checkpoints/*") if path.name.isdecimal()), default=0)
+
+
+def wait_for(condition: Callable[[], bool], process: BaseProcess) -> None:
+    while not condition():
+        if not process.is_alive():
+            sys.exit("The run ended by itself.")
+        time.sleep(0.001)
+
+
+def kill_once(run: Path, aim: str, rng: random.Random) -> list[str]:
+    """Returns what turned out to be true of the kill."""
+    before, saving = saved_step(run), run / "checkpoints" / "next.partial"
+    process = launch(run, 10**6, 0.2)
+    if aim != "start-up":
+        wait_for(lambda: saved_step(run) > before, process)
+    if aim == "save":
+        wait_for(saving.exists, process)
+    time.sleep(rng.uniform(0, {"save": 0.012, "progress": 0.8, "start-up": 4}[aim]))
+    process.kill()
+    process.join()
+    progressed = saved_step(run) > before
+    return (
+        ["kills"] + ["after new progress"] * progressed + ["inside a save"] * (progressed and saving.exists())
+    )
+
+
+def outcome(run: Path) -> dict[str, Any]:
+    """Everything that a run holds, except wall-clock times."""
+    checkpoint = Checkpoints(run).newest()
+    state, replay = checkpoint.state(), checkpoint.replay_state() or {}
+    logs = {
+        name: [
+            {key: value for key, value in row.items() if "second" not in key} for row in read_log(run, name)
+        ]
+        for name in COLUMNS
+    }
+    parts = {name: state[name] for name in ("agent", "loop", "experience", "evaluator")}
+    final = (run / "final.json").read_text()
+    return parts | logs | {"replay": replay | {"sealed": list(replay["sealed"])}, "final": final}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--kills", type=int, default=60)
+    parser.add_argument("--seed", type=int, default=0)
+    arguments = parser.parse_args()
+    rng = random.Random(arguments.seed)
+    with tempfile.TemporaryDirectory() as folder:
+        killed, straight = Path(folder, "killed"), Path(folder, "straight")
+        counts = Counter(fact for n in range(arguments.kills) for fact in kill_once(killed, AIMS[n % 5], rng))
+        steps = saved_step(killed) + 400
+        for process in [launch(killed, steps, 0), launch(straight, steps, 0)]:
+            process.join()
+        np.testing.assert_equal(outcome(killed), outcome(straight))
+    print(
+        f"Equal to an uninterrupted run at step {steps}:",
+        ", ".join(f"{n} {fact}" for fact, n in counts.items()),
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,15 @@
+#!/usr/bin/env bash
+# One long run on Slurm. From the checkout: sbatch scripts/slurm_job.sh breakout --preset long
+# A pre-empted job saves on SIGTERM, and Slurm's requeue runs the same command, which goes on exactly.
+#SBATCH --job-name=atari-dqn
+#SBATCH --time=08:00:00
+#SBATCH --cpus-per-task=4
+#SBATCH --mem=4G
+#SBATCH --requeue
+#SBATCH --open-mode=append
+
+# Pauses before the time limit, with room for a last evaluation. Status 75 means "not finished yet".
+srun scripts/run train --max-time 7h40m "$@"
+status=$?
+[ $status -eq 75 ] && exec scontrol requeue "$SLURM_JOB_ID"
+exit $status

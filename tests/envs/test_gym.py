@@ -1,0 +1,78 @@
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium import spaces
+from gymnasium.utils.env_checker import check_env
+from helpers import Corridor
+
+from atari_dqn import Config, Environments, InputError
+from atari_dqn.envs.gym import STEPS_IF_ENDLESS, convert_observation, describe_spaces
+from atari_dqn.envs.merton import Market
+from atari_dqn.envs.player import Player
+
+TWO = spaces.Discrete(2)
+
+
+@pytest.mark.parametrize(
+    "space, shape",
+    [
+        (spaces.Discrete(5, start=3), (5,)),
+        (spaces.Dict(a=spaces.Box(0, 1, (2, 3)), b=spaces.Tuple([TWO, spaces.MultiBinary(4)])), (12,)),
+        (spaces.Box(0, 255, (7, 7, 3), np.uint8), (147,)),
+        (spaces.Box(0, 255, (96, 120, 3), np.uint8), (84, 84, 4)),
+        (spaces.Box(0, 255, (40, 40, 1), np.uint8), (84, 84, 4)),
+    ],
+)
+def test_observations_become_vectors_or_frames(space, shape):
+    assert describe_spaces(space, TWO).observation_shape == shape
+    assert convert_observation(space, space.sample()).shape == shape[:2]
+
+
+@pytest.mark.parametrize(
+    "observations, actions, wrapper",
+    [
+        (spaces.Sequence(TWO), TWO, "TransformObservation"),
+        (spaces.Box(0, 255, (3, 64, 64), np.uint8), TWO, "TransformObservation"),
+        (TWO, spaces.MultiDiscrete([2, 2]), "TransformAction"),
+        (TWO, spaces.Box(-np.inf, np.inf), "TransformAction"),
+    ],
+)
+def test_unsupported_spaces_name_the_wrapper(observations, actions, wrapper):
+    with pytest.raises(InputError, match=wrapper):
+        describe_spaces(observations, actions)
+
+
+def test_an_endless_environment_gets_a_cap_that_truncates():
+    assert Player(Config(), Corridor).max_steps == STEPS_IF_ENDLESS
+    envs = Environments(Config(max_episode_steps=5), Corridor)
+    last = [envs.step([1]) for _ in range(5)][-1]
+    assert (last.truncated[0], last.terminated[0], envs.finished[0].length) == (True, False, 5)
+    assert last.next_observations[0].tolist() == [0, 0, 0, 0, 1]
+
+
+def test_the_cap_can_exceed_the_environments_own():
+    envs = Environments(Config(env="MountainCar-v0", max_episode_steps=250))
+    assert [envs.step([1]).truncated[0] for _ in range(250)].index(True) == 249
+
+
+@pytest.mark.parametrize("arguments", [{}, {"continuous": True, "utility": "quadratic"}])
+@pytest.mark.filterwarnings("ignore:.*symmetric and normalized")
+def test_the_market_is_a_proper_environment(arguments):
+    env = gymnasium.make("Merton-v0", **arguments)
+    check_env(env.unwrapped)
+    assert env.reset(seed=0)[0].tolist() == [0, 100, 100]
+    assert [env.step(env.action_space.sample())[2] for _ in range(20)] == [False] * 19 + [True]
+
+
+def test_mertons_ratio_gives_the_theorys_log_wealth():
+    market, price, wealth = Market(), np.full(100_000, 100.0), np.full(100_000, 100.0)
+    assert market.merton_share(100.0) == pytest.approx(2)
+    for shock in np.random.default_rng(0).standard_normal((20, 100_000)):
+        price, wealth, _ = market.advance(price, wealth, market.merton_share(wealth), shock)
+    assert np.log(wealth).mean() == pytest.approx(4.705, abs=0.01)
+
+
+def test_the_floor_and_the_quadratic_reward():
+    _, wealth, reward = Market(utility="quadratic").advance(100.0, 100.0, 5.0, -20.0)
+    assert wealth == 1
+    assert reward == pytest.approx((-99 - 0.004 * 99**2) / 100)

@@ -1,0 +1,74 @@
+import cv2
+import numpy as np
+import pytest
+from helpers import files
+from PIL import Image
+
+import atari_dqn
+from atari_dqn import Config
+from atari_dqn.evaluation.arena import Arena
+from atari_dqn.evaluation.saved import SavedPolicy
+from atari_dqn.evaluation.scores import Evaluation, Protocol, human_normalized
+
+
+def always(action):
+    return lambda observations: np.full(len(observations), action)
+
+
+def test_a_policy_that_never_fires_still_ends_and_repeats_count_once():
+    result = Arena(Config(env="breakout")).evaluate(always(0), range(8), epsilon=0)
+    assert max(result.lengths) < 500 and not any(result.capped)
+    assert result.distinct <= 4 and result.protocol.auto_serve
+
+
+def test_scores_are_raw_sums_over_all_lives():
+    arena = Arena(Config(env="space_invaders", clip_rewards=True, life_loss_terminal=True))
+    turns = list(arena.turns(always(1), [0], epsilon=0.5))
+    rewards = [turn.feedback.reward for turn in turns]
+    assert sum(turn.feedback.life_lost for turn in turns) >= 2 and max(rewards) > 1
+    assert turns[-1].player.score == sum(rewards)
+
+
+def test_many_at_once_score_as_one_at_a_time(cartpole_run):
+    arena, act, seeds = Arena(Config(env="CartPole-v1")), atari_dqn.load_agent(cartpole_run).act, range(25)
+    one_by_one = arena.score(arena.turns(act, seeds, 0.5, at_once=1), seeds, 0.5)
+    assert arena.evaluate(act, seeds, 0.5) == one_by_one and len(set(one_by_one.scores)) > 5
+
+
+def test_the_interval_by_hand():
+    def result(scores, distinct):
+        return Evaluation("pong", scores, [], [], distinct, Protocol(0, 1))
+
+    assert result([1, 2, 3], 3).interval == pytest.approx((2 - 4.303 / 3**0.5, 2 + 4.303 / 3**0.5), abs=1e-3)
+    assert np.ptp(result([1, 2, 3] * 10, 3).interval) > 4
+    assert result([21] * 10, 1).interval is None
+    assert (human_normalized("pong", 14.6), human_normalized("CartPole-v1", 5)) == (1, None)
+
+
+def test_which_policy(pong_run, cartpole_run):
+    assert SavedPolicy.find(pong_run).file.name == "best.keras"
+    assert SavedPolicy.find(cartpole_run).file.name == "model.keras"
+    assert SavedPolicy.find(pong_run, "50") == SavedPolicy.find(pong_run / "policies/50.keras")
+
+
+def test_videos_are_in_colour_enlarged_bounded_and_change_nothing(pong_run):
+    before = files(pong_run)
+    result = atari_dqn.evaluate(pong_run, episodes=1, video="a.WEBM")
+    video = cv2.VideoCapture("a.WEBM")
+    frame = video.read()[1]
+    assert (frame.shape, video.get(cv2.CAP_PROP_FPS), video.get(cv2.CAP_PROP_FRAME_COUNT)) == (
+        (420, 320, 3),
+        15,
+        30,
+    )
+    assert np.ptp(frame[200, 100]) > 50 and result.capped == [True]
+    atari_dqn.evaluate(pong_run, episodes=1, video="a.gif", video_seconds=1)
+    with Image.open("a.gif") as gif:
+        assert 1 < gif.n_frames <= 15
+    assert files(pong_run) == before
+
+
+def test_inspect_lists_layers_and_films(pong_run, cli):
+    status, output, _ = cli("inspect", pong_run, "--video", "inside.webm", "--video-seconds", 1)
+    assert status == 0 and "conv2" in output and "7 x 7 x 32" in output
+    assert cv2.VideoCapture("inside.webm").read()[1].shape[1] == 3 * 320

@@ -1,0 +1,144 @@
+import numpy as np
+import pytest
+from scipy.stats import chisquare
+
+from atari_dqn import Config, InputError, ReplayBuffer, load_state, save_state
+from atari_dqn.replay.sum_tree import SumTree
+from atari_dqn.spaces import STACK_SHAPE, Spaces
+from atari_dqn.transitions import Steps
+
+VECTORS, FRAMES = Spaces((1,), ("a", "b")), Spaces(STACK_SHAPE, ("a", "b"))
+
+
+def add(replay, before, reward, after, terminated=False, truncated=False, life_lost=False):
+    values = [before], 0, reward, [after], terminated, truncated, life_lost
+    replay.add(Steps(*(np.array([value]) for value in values)))
+
+
+def transition(replay, row):
+    batch = replay.gather(np.array([row]), np.ones(1))
+    return (
+        batch.observations.item(),
+        batch.returns.item(),
+        batch.discounts.item(),
+        batch.next_observations.item(),
+    )
+
+
+def naive(history, config, row):
+    """From a plain list of whole steps."""
+    total, discount = 0.0, 1.0
+    for step in history[row :: config.envs][: config.n_step]:
+        total += discount * (np.sign(step["rewards"]) if config.clip_rewards else step["rewards"])
+        discount *= config.gamma
+        if step["terminated"] or (step["life_lost"] and config.life_loss_terminal):
+            return total, 0, step["next_observations"]
+        if step["truncated"] or step.get("cut"):
+            break
+    return total, discount, step["next_observations"]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_every_transition_equals_a_naive_reference_through_wraps_cuts_and_restores(seed):
+    rng, spaces = np.random.default_rng(seed), FRAMES if seed % 2 else VECTORS
+    envs, n_step = int(rng.choice([1, 3, 8])), int(rng.integers(1, 6))
+    switches = {name: bool(rng.integers(2)) for name in ("clip_rewards", "life_loss_terminal", "prioritized")}
+    size = (n_step + 1) * envs + int(rng.integers(20))
+    config = Config(envs=envs, n_step=n_step, replay_size=size, gamma=0.9, **switches)
+
+    def following(previous=None):
+        if not spaces.frames:
+            return rng.random(1, np.float32)
+        frame = np.tile(rng.integers(256, size=(1, 84, 1), dtype=np.uint8), (84, 1, 1))
+        return np.repeat(frame, 4, axis=2) if previous is None else np.dstack([previous[..., 1:], frame])
+
+    replay, history, seen = ReplayBuffer(config, spaces), [], [following() for _ in range(envs)]
+    batch = None
+    for tick in range(70):
+        flags = rng.random((3, envs)) < 0.12
+        reached = np.stack([following(each) for each in seen])
+        steps = Steps(np.stack(seen), rng.integers(2, size=envs), rng.normal(size=envs), reached, *flags)
+        replay.add(steps)
+        history += [{name: column[env] for name, column in steps._asdict().items()} for env in range(envs)]
+        seen = [following() if flags[0, env] or flags[1, env] else reached[env] for env in range(envs)]
+        if tick % 11 == 10:
+            save_state("replay.npz", replay.save())
+            replay = ReplayBuffer(config, spaces)
+            replay.restore(load_state("replay.npz"))
+            replay.cut([0])
+            history[-envs]["cut"], seen[0] = True, following()
+        assert len(replay) == min(size, len(history))
+        if batch:  # drawn a tick ago, as the loop does
+            np.testing.assert_equal(replay.gather(batch.rows, batch.weights), batch)
+            replay.update_priorities(batch.rows, rng.normal(size=8))
+        if tick + 1 < n_step:
+            continue
+        batch = replay.sample(8)
+        for index, row in enumerate(batch.rows):
+            assert len(history) - size <= row < len(history) - (n_step - 1) * envs
+            total, discount, last = naive(history, config, row)
+            assert (batch.returns[index], batch.discounts[index]) == pytest.approx(
+                (total, discount), abs=1e-5
+            )
+            assert batch.actions[index] == history[row]["actions"]
+            assert np.array_equal(batch.observations[index], history[row]["observations"])
+            assert np.array_equal(batch.next_observations[index], last)
+
+
+def test_a_time_limit_bootstraps_from_the_episodes_last_observation():
+    replay = ReplayBuffer(Config(n_step=3, gamma=0.5), VECTORS)
+    add(replay, 0, 1, 1)
+    add(replay, 1, 4, 2, truncated=True)
+    add(replay, 50, 100, 51)
+    add(replay, 51, 100, 52)
+    assert [transition(replay, 0), transition(replay, 1)] == [(0, 3, 0.25, 2), (1, 4, 0.5, 2)]
+
+
+def test_a_lost_life_ends_the_return_but_not_the_episode():
+    replay = ReplayBuffer(Config(n_step=3, gamma=0.5, life_loss_terminal=True), VECTORS)
+    for step in range(5):
+        add(replay, step, 4, step + 1, life_lost=step == 1)
+    assert [transition(replay, 0)[1:3], transition(replay, 2)] == [(6, 0), (2, 7, 0.125, 5)]
+
+
+def test_an_episode_of_t_steps_gives_t_transitions():
+    replay = ReplayBuffer(Config(), VECTORS)
+    with pytest.raises(InputError, match="no whole transition"):
+        replay.sample(1)
+    for step in (0, 1, 2, 10):
+        add(replay, step, 0, step + 1, terminated=step == 2)
+    assert set(replay.sample(200).observations.ravel()) == {0, 1, 2, 10}
+
+
+def test_draws_follow_priorities_and_weights_undo_them():
+    config = Config(prioritized=True, priority_exponent=0.5, importance_exponent="0:0,100:1", warmup_steps=0)
+    replay, errors = ReplayBuffer(config, VECTORS), np.arange(1.0, 40.0)
+    for step in range(39):
+        add(replay, step, 0, step + 1)
+    replay.update_priorities(np.arange(39), -errors)
+    add(replay, 39, 0, 40)  # enters at the highest priority
+    priorities = np.sqrt([*errors, 39])
+    batch = replay.sample(100_000, step=100)
+    assert chisquare(np.bincount(batch.rows), 100_000 * priorities / priorities.sum()).pvalue > 0.01
+    assert np.ptp(batch.weights * priorities[batch.rows]) < 0.01
+    assert np.ptp(replay.sample(50, step=0).weights) == 0
+
+
+def test_the_tree_does_not_drift_and_never_draws_an_empty_slot():
+    tree, rng = SumTree(5_000), np.random.default_rng(0)
+    for _ in range(1_000):
+        tree.set(
+            rng.integers(5_000, size=1_000), 10.0 ** rng.uniform(-8, 8, 1_000) * rng.integers(2, size=1_000)
+        )
+    assert tree.total == pytest.approx(tree.leaves.sum(), rel=1e-13)
+    masses = np.concatenate([rng.random(10_000) * tree.total, [0, tree.total], tree.leaves.cumsum()])
+    assert tree.leaves[tree.find(masses)].all()
+
+
+def test_memory_is_flat_once_full():
+    replay, sizes = ReplayBuffer(Config(replay_size=40), FRAMES), []
+    stack = np.zeros((1, *STACK_SHAPE), np.uint8)
+    for _ in range(500):
+        replay.add(Steps(stack, np.zeros(1), np.zeros(1), stack, *np.zeros((3, 1), bool)))
+        sizes.append(replay.nbytes)
+    assert max(sizes[400:]) == max(sizes[100:200])

@@ -1,0 +1,63 @@
+import ast
+import runpy
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from helpers import ROOT
+
+import atari_dqn
+from atari_dqn.config.config import Config
+
+LAYERS = [{"config"}, {"runs", "agents", "replay", "envs"}, {"evaluation"}, {"training"}]
+LAYERS += [{"experiments", "offline"}, {"cli"}]
+
+
+def test_imports_point_one_way():
+    rank = {package: number for number, layer in enumerate(LAYERS) for package in layer}
+    for file in (ROOT / "atari_dqn").glob("*/*.py"):
+        for node in ast.walk(ast.parse(file.read_text())):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("atari_dqn."):
+                imported = node.module.split(".")[1]
+                if imported in rank and imported != file.parent.name:
+                    assert rank[imported] < rank[file.parent.name], f"{file} imports {node.module}"
+
+
+def test_info_and_refusals_do_not_load_tensorflow(cartpole_run):
+    code = f"""
+import sys
+from atari_dqn import Environments, ReplayBuffer
+from atari_dqn.cli.main import main
+assert main(["info", "{cartpole_run}"]) == main(["resume", "{cartpole_run}"]) == 0
+assert main(["train", "pong", "--noise", "0.1"]) == 2
+assert "tensorflow" not in sys.modules
+"""
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_every_public_name_resolves_and_is_documented():
+    manual = (ROOT / "docs/python.md").read_text()
+    for name in atari_dqn.__all__:
+        assert getattr(atari_dqn, name).__name__ == name
+        assert f"`{name}" in manual
+
+
+def test_every_setting_is_documented():
+    manual = (ROOT / "docs/settings.md").read_text()
+    assert [name for name in Config.model_fields if f"`{name}`" not in manual] == []
+
+
+def test_the_example_loop_saves_and_resumes_exactly(monkeypatch):
+    for file, steps in [("straight.npz", 480), ("resumed.npz", 440), ("resumed.npz", 480)]:
+        monkeypatch.setattr(sys, "argv", ["own_loop.py", file, str(steps)])
+        runpy.run_path(str(ROOT / "scripts/examples/own_loop.py"))
+    straight = atari_dqn.load_state("straight.npz")
+    assert straight["agent"]["updates"] == 10
+    np.testing.assert_equal(atari_dqn.load_state("resumed.npz"), straight)
+
+
+def test_a_state_file_never_unpickles():
+    np.savez("evil.npz", tree=np.frombuffer(b'{"a": {"$array": "0"}}', np.uint8), **{"0": np.array([{}])})
+    with pytest.raises(atari_dqn.InputError, match="damaged"):
+        atari_dqn.load_state("evil.npz")
