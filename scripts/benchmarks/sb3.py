@@ -1,6 +1,7 @@
 """Stable-Baselines3's side of the benchmarks. Run by them, with a Python that has it installed:
 
-python -m venv /tmp/sb3 && /tmp/sb3/bin/pip install stable-baselines3 'gymnasium[atari]' opencv-python-headless
+python -m venv sb3
+sb3/bin/pip install stable-baselines3 'gymnasium[atari]' opencv-python-headless
 """
 
 import json

@@ -1,0 +1,78 @@
+import json
+import os
+import signal
+from pathlib import Path
+
+import pytest
+import submitit
+import tomli_w
+from helpers import TINY, assert_same_run, files, launch, logged_step, train, wait_for
+
+from atari_dqn.experiments.slurm import TrainingJob
+from atari_dqn.runs.folder import RunFolder
+from atari_dqn.runs.status import run_info
+
+SETTINGS = TINY | {"steps": 1000, "update_every": 8}
+
+
+@pytest.fixture(scope="module")
+def straight(tmp_path_factory):
+    run = tmp_path_factory.mktemp("straight")
+    train(run, **SETTINGS)
+    return run
+
+
+def test_a_killed_sweep_goes_on_and_a_failure_stops_nothing_else(straight, cli, cartpole_run):
+    Path("grid.toml").write_text(tomli_w.dumps({"games": ["CartPole-v1"], "settings": SETTINGS}))
+    run = Path("saved_models/grid/CartPole-v1-default-0")
+    process = launch("sweep", "grid.toml")
+    wait_for(lambda: logged_step(run) > 0)
+    os.killpg(process.pid, signal.SIGKILL)
+    wait_for(lambda: not RunFolder(run).is_live() and not process.is_alive())
+    assert run_info(run)["status"] == "paused"
+
+    variants = {"broken": {"device": "gpu"}, "default": {}}
+    Path("grid.toml").write_text(
+        tomli_w.dumps({"games": "CartPole-v1", "settings": SETTINGS, "variants": variants})
+    )
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CUDA_VISIBLE_DEVICES", "")
+        status, output, _ = cli("sweep", "grid.toml", "--jobs", 2)
+    assert status == 1 and "1 failed, 1 finished" in output and "CartPole-v1-broken-0.log" in output
+    assert_same_run(run, straight)
+
+    before = files("saved_models")
+    Path("grid.toml").write_text(tomli_w.dumps({"games": "CartPole-v1", "settings": SETTINGS}))
+    assert cli("sweep", "grid.toml")[0] == 0 and files("saved_models") == before
+
+
+def test_a_slurm_job_saves_on_its_timeout_signal_and_is_requeued(straight, tmp_path):
+    executor = submitit.LocalExecutor(tmp_path / "logs", max_num_timeout=3)
+    executor.update_parameters(timeout_min=10)
+    run = tmp_path / "run"
+    job = executor.submit(TrainingJob(), str(run), json.dumps(SETTINGS | {"env": "CartPole-v1"}))
+    wait_for(lambda: logged_step(run) > 0)
+    (task,) = Path(f"/proc/{job.job_id}/task/{job.job_id}/children").read_text().split()
+    os.kill(int(task), signal.SIGUSR2)
+    job.result()
+    assert job.stdout().count("Training DQN") == 2 and job.stdout().count("from step 0 ") == 1
+    assert_same_run(run, straight)
+
+
+@pytest.mark.parametrize(
+    "text, cause",
+    [
+        ('game = ["pong"]', "Did you mean 'games'"),
+        ('games = ["pong"]\nsteps = 5', "under [settings]"),
+        ('games = ["pong", "pnog"]', "Did you mean 'pong'"),
+        ('games = ["pong", "Pong"]', "share the folder"),
+        ('games = "pong"\n[variants.a]\ngamma = 7', "pong-a-0: --gamma"),
+        ('games = "pong"\n[settings]\nseed = 7', "`seeds`"),
+        (f'games = "pong"\nseeds = {list(range(1001))}', "at most 1,000"),
+    ],
+    ids=range(7),
+)
+def test_a_bad_sweep_is_refused_before_any_run_starts(text, cause, cli):
+    Path("grid.toml").write_text(text)
+    status, _, error = cli("sweep", "grid.toml")
+    assert status == 2 and cause in error and not Path("saved_models").exists()
