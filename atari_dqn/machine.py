@@ -1,5 +1,6 @@
 """What this process may really use, and what makes its arithmetic differ from another machine's."""
 
+import ctypes
 import math
 import os
 import platform
@@ -22,6 +23,16 @@ def prepare_for_tensorflow() -> None:
     if platform.machine() == "x86_64":
         # TensorFlow leaves oneDNN off on older CPUs, where its convolutions are still much faster.
         os.environ.setdefault(ONEDNN, "1")
+
+
+def keep_freed_memory() -> None:
+    """Every tick frees megabytes and asks for them again. By default, glibc hands them back to the
+    system in between, and the page faults take a fifth of the time."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3  # names in malloc.h
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(trim_threshold, 128 * 2**20)
+        mallopt(mmap_threshold, 32 * 2**20)
 
 
 def usable_cores() -> int:

@@ -12,7 +12,7 @@ import tensorflow as tf
 from atari_dqn.agents.exploration import Exploration, Scheduled
 from atari_dqn.agents.networks import calibrate
 from atari_dqn.agents.optimizer import Adam
-from atari_dqn.agents.policy import Policy
+from atari_dqn.agents.policy import Policy, snapshot
 from atari_dqn.config.groups import LearningSettings
 from atari_dqn.config.values import value_at
 from atari_dqn.errors import InputError, RunError
@@ -33,8 +33,7 @@ class Trained:
 
     def __init__(self, network: keras.Model, settings: LearningSettings) -> None:
         self.online = network
-        self.target = keras.models.clone_model(network)
-        self.target.set_weights(network.get_weights())
+        self.target = snapshot(network)
         self.optimizer = Adam(network.trainable_variables, settings.adam_epsilon, settings.max_grad_norm)
 
     def descend(self, tape: tf.GradientTape, loss: tf.Tensor, learning_rate: tf.Tensor) -> None:

@@ -66,7 +66,7 @@ def calibrate(player: keras.Model, others: list[keras.Model], observations: np.n
     """Fits a new network's input normalisation, if it has one, and gives it to the other networks too."""
     for normalizer in _normalizers([player]):
         if not normalizer.moving_mean.numpy().any():  # trained weights come with theirs
-            inputs = keras.Model(player.inputs[0], normalizer.input)(observations).numpy()
+            inputs = keras.Model(player.inputs[0], normalizer.input)(observations).numpy().astype(np.float32)
             mean, variance = inputs.mean(axis=0), inputs.var(axis=0)
             if observations.ndim > 2:
                 variance = np.full_like(variance, FRAME_DEVIATIONS**2 * variance.mean())
@@ -90,13 +90,15 @@ class _Builder:
         if spaces.frames == (settings.architecture == "mlp"):
             raise InputError(f"architecture='{settings.architecture}' does not fit {spaces.describe()}.")
         self._settings, self._frames = settings, spaces.frames
+        self._precision = "mixed_bfloat16" if settings.bfloat16 else "float32"  # weights stay float32
         self._rng = generator(settings.seed, Stream.WEIGHTS).spawn(number + 1)[number]
         self.observations = keras.Input(
             spaces.observation_shape, dtype=spaces.observation_dtype, name="observations"
         )
 
-    def _initializer(self) -> keras.Initializer:
-        return keras.initializers.GlorotUniform(int(self._rng.integers(2**31)))
+    def _hidden_options(self) -> dict[str, Any]:
+        initializer = keras.initializers.GlorotUniform(int(self._rng.integers(2**31)))
+        return {"kernel_initializer": initializer, "dtype": self._precision}
 
     def features(self) -> Any:
         x = self.observations
@@ -104,23 +106,28 @@ class _Builder:
             # On a CPU, moving the input through memory costs more than the arithmetic does.
             x = halving_layers(x)
         elif self._frames:
-            x = layers.Rescaling(1 / 255, name="scale")(x)
+            x = layers.Rescaling(1 / 255, name="scale", dtype=self._precision)(x)
         if self._settings.normalize:
             # Frozen, this is a mean and a variance per input that are saved with the weights.
             normalizer = layers.BatchNormalization(
-                center=False, scale=False, epsilon=1e-12, trainable=False, name=NORMALIZER
+                center=False,
+                scale=False,
+                epsilon=1e-12,
+                trainable=False,
+                name=NORMALIZER,
+                dtype=self._precision,
             )
-            flat = layers.Flatten(name="flat_input")(x)
-            x = layers.Reshape(x.shape[1:], name="normalized")(normalizer(flat))
+            flat = layers.Flatten(name="flat_input", dtype=self._precision)(x)
+            x = layers.Reshape(x.shape[1:], name="normalized", dtype=self._precision)(normalizer(flat))
         for number, convolution in enumerate(CONVOLUTIONS.get(self._settings.architecture, ()), 1):
             x = layers.Conv2D(
-                *convolution, activation="relu", kernel_initializer=self._initializer(), name=f"conv{number}"
+                *convolution, activation="relu", name=f"conv{number}", **self._hidden_options()
             )(x)
         return layers.Flatten(name="flatten")(x)
 
     def dense_layers(self, x: Any) -> Any:
         for number, width in enumerate(self._settings.hidden, 1):
-            x = layers.Dense(width, kernel_initializer=self._initializer(), name=f"dense{number}")(x)
+            x = layers.Dense(width, name=f"dense{number}", **self._hidden_options())(x)
             if self._settings.layer_norm:
                 x = layers.LayerNormalization(name=f"norm{number}")(x)
             x = layers.ReLU(name=f"relu{number}")(x)

@@ -90,6 +90,12 @@ def keras_file(network: keras.Model) -> bytes:
         return path.read_bytes()
 
 
+def snapshot(network: keras.Model) -> keras.Model:
+    copy = keras.models.clone_model(network)
+    copy.set_weights(network.get_weights())
+    return copy
+
+
 def load_network(path: Path, into: keras.Model | None = None) -> keras.Model:
     """Opens a .keras file without running code from it, or reads its weights `into` a network."""
     try:

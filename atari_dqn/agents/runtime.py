@@ -5,6 +5,7 @@ from contextlib import suppress
 import tensorflow as tf
 
 from atari_dqn.errors import InputError
+from atari_dqn.machine import keep_freed_memory
 from atari_dqn.stderr import silenced
 
 on_device = tf.device
@@ -15,6 +16,7 @@ def start_tensorflow(threads: int, device: str) -> tuple[int, str]:
     gpus = tf.config.list_physical_devices("GPU")
     if device == "gpu" and not gpus:
         raise InputError("TensorFlow sees no GPU. Install the package's 'gpu' extra, or use --device cpu.")
+    keep_freed_memory()
     on_gpu = bool(gpus) and device != "cpu"
     with suppress(RuntimeError):
         tf.config.threading.set_intra_op_parallelism_threads(threads)

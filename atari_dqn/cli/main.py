@@ -8,9 +8,8 @@ from atari_dqn.errors import InputError, RunError
 
 def main(words: list[str] | None = None) -> int:
     if words is None:
-        signal.signal(
-            signal.SIGUSR1, signal.SIG_IGN
-        )  # a request to save must not kill a run that is starting
+        # A request to save must not kill a run that is starting.
+        signal.signal(signal.SIGUSR1, signal.SIG_IGN)
     try:
         return _run(sys.argv[1:] if words is None else words)
     except (InputError, RunError, OSError) as error:

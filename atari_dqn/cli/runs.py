@@ -71,8 +71,12 @@ def conclude(result: Result) -> int:
     program = os.environ.get("ATARI_DQN_COMMAND", "atari-dqn")
     print(f"{result.status.capitalize()} at step {result.step:,}, saved in {result.run}.")
     if result.status == "finished":
-        print("To watch it play (--window shows it live):")
-        print(" ", shlex.join([program, "evaluate", *where, "--video", "play.webm"]))
+        if folder.identity().spaces.frames:
+            print("To watch it play (--window shows it live):")
+            where += ["--video", "play.webm"]
+        else:
+            print("To score it (and with --video play.webm or --window, to watch it play):")
+        print(" ", shlex.join([program, "evaluate", *where]))
         return 0
     print("To go on, run the same command again.")
     if "online" in folder.identity().traits:
@@ -91,7 +95,8 @@ def evaluate(arguments: Namespace) -> int:
     protocol = common.picked(arguments, "path which episodes seed epsilon sticky max_episode_steps env")
     with redirect_stdout(sys.stderr):  # a user's environment may print
         result = atari_dqn.evaluate(**protocol, **common.picked(arguments, "video video_seconds window"))
-        baseline = atari_dqn.evaluate(**protocol | {"epsilon": 1.0}) if arguments.baseline else None
+        protocol["epsilon"] = 1.0
+        baseline = atari_dqn.evaluate(**protocol) if arguments.baseline else None
     if arguments.json:
         common.print_json(result.to_json() | ({"baseline": baseline.to_json()} if baseline else {}))
         return 0

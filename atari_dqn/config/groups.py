@@ -78,6 +78,10 @@ class NetworkSettings(Seeded):
     dueling: bool = setting(False, "separate the state's value from the advantages", needs="dqn")
     layer_norm: bool = setting(False, "normalise the output of each dense layer")
     normalize: bool = setting(False, "centre and scale the input by the first batch")
+    bfloat16: bool = setting(
+        False,
+        "compute hidden layers in bfloat16: faster for nature, if the processor has instructions for it",
+    )
 
 
 class LearningSettings(Seeded):

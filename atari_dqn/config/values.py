@@ -46,7 +46,7 @@ def parse_schedule(value: Any) -> list[tuple[int, float]]:
     if isinstance(value, str):
         value = [point.split(":") for point in value.split(",")] if ":" in value else [(0, value)]
     try:
-        points = [(0, value)] if np.isscalar(value) else value
+        points: Any = [(0, value)] if np.isscalar(value) else value
         schedule = [(parse_count(step), float(level)) for step, level in points]
     except (TypeError, ValueError):
         raise ValueError("must be a number, or step:value points such as 0:1,20k:0.01") from None

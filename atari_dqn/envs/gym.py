@@ -18,6 +18,7 @@ from atari_dqn.spaces import STACK_SHAPE, Spaces
 STEPS_IF_ENDLESS = 10_000
 SMALLEST_IMAGE = 24  # pixels a side; smaller grids are symbolic, and are flattened
 MAX_FEATURES = 100_000
+CANNOT_RENDER = "This environment does not render 'rgb_array', so it has no video or window."
 
 
 def make_registered(name: str, arguments: dict[str, Any], rendering: bool) -> gymnasium.Env:
@@ -26,8 +27,10 @@ def make_registered(name: str, arguments: dict[str, Any], rendering: bool) -> gy
         _import_from_current_folder(module)
     known = list(gymnasium.registry)
     env_id = next((env_id for env_id in known if env_id.lower() == wanted.lower()), wanted)
+    if rendering:
+        arguments = arguments | {"render_mode": "rgb_array"}
     try:
-        return gymnasium.make(env_id, **arguments | ({"render_mode": "rgb_array"} if rendering else {}))
+        return gymnasium.make(env_id, **arguments)
     except gymnasium.error.DependencyNotInstalled as error:
         raise InputError(f"{name} needs a package: {error} (in a clone: scripts/setup control)") from error
     except (gymnasium.error.NameNotFound, gymnasium.error.NamespaceNotFound) as error:
@@ -35,7 +38,9 @@ def make_registered(name: str, arguments: dict[str, Any], rendering: bool) -> gy
             f"Unknown game or environment '{name}'.{suggest(wanted, names.games() + known)} "
             "Your own environment is written module:Id-v0."
         ) from error
-    except (gymnasium.error.Error, TypeError, ValueError, AssertionError, ImportError) as error:
+    except (gymnasium.error.Error, TypeError, ValueError, LookupError, AssertionError, ImportError) as error:
+        if rendering and "render_mode" in str(error):
+            raise InputError(CANNOT_RENDER) from error
         raise InputError(f"Cannot make '{name}': {error}. Check its id and --env-args.") from error
 
 
@@ -43,7 +48,7 @@ def _import_from_current_folder(module: str) -> None:
     sys.path.append(str(Path.cwd()))
     try:
         importlib.import_module(module)
-    except ImportError as error:
+    except (ImportError, TypeError) as error:  # the latter for a path, such as ./module
         raise InputError(f"Cannot import '{module}': {error}. Run from the folder that holds it.") from error
     finally:
         sys.path.remove(str(Path.cwd()))
@@ -87,7 +92,7 @@ class GymGame:
 
     def render(self) -> np.ndarray:
         if self._env.render_mode != "rgb_array" or "rgb_array" not in self._env.metadata["render_modes"]:
-            raise InputError("This environment does not render 'rgb_array', so it has no video or window.")
+            raise InputError(CANNOT_RENDER)
         try:
             return np.asarray(self._env.render(), np.uint8)
         except gymnasium.error.DependencyNotInstalled as error:

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+import gymnasium
 from ale_py import roms
 
 from atari_dqn.errors import InputError
@@ -23,11 +24,13 @@ def is_atari(name: str) -> bool:
 
 
 def canonical(given: dict[str, Any]) -> dict[str, Any]:
-    """Settings with an Atari game spelled as its ROM, and the sticky actions that its id implies."""
-    parts = ATARI_ID.fullmatch(given.get("env", "").strip().lower())
+    """Settings with the environment in its one spelling, and the sticky actions that an Atari id implies."""
+    name = given.get("env", "").strip().lower()
+    parts = ATARI_ID.fullmatch(name)
     by_letters = {_letters(game): game for game in roms.get_all_rom_ids()}
     if not parts or _letters(parts[1]) not in by_letters:
-        return given
+        registered = {env_id.lower(): env_id for env_id in gymnasium.registry}
+        return given | {"env": registered[name]} if name in registered else given
     game, version = by_letters[_letters(parts[1])], parts[2]
     if game in UNLOADABLE:
         raise InputError(f"The emulator cannot load '{game}' for one player. Choose another game.")

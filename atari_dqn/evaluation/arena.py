@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -92,7 +92,7 @@ class Arena:
                 # Frame counters in RAM make every start look new, so on Atari the play itself is compared.
                 play = zlib.crc32(np.array(player.actions, int).tobytes()) if atari else player.digest
                 games.add((player.score, play))
-        rows = [ended[seed] for seed in seeds if seed in ended]
+        rows: list[Any] = [ended[seed] for seed in seeds if seed in ended]
         scores, lengths, capped = ([row[column] for row in rows] for column in range(3))
         settings, cap = self.settings, self._players[0].max_steps
         extras = (settings.sticky, settings.noops, self.game.serve_action is not None) if atari else ()

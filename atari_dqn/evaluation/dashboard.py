@@ -31,7 +31,9 @@ def draw(
 
 def overlay(picture: np.ndarray, heat: np.ndarray) -> np.ndarray:
     strength = cv2.resize(heat.astype(np.float32), picture.shape[1::-1])[..., None]
-    return (picture * 0.55 * (1 - strength) + np.float32([255, 240, 120]) * strength).astype(np.uint8)
+    return (picture * 0.55 * (1 - strength) + np.array([255, 240, 120], np.float32) * strength).astype(
+        np.uint8
+    )
 
 
 def _blank(height: int, width: int) -> np.ndarray:

@@ -76,8 +76,17 @@ def expand(sweep: SweepFile, out: Path) -> list[Cell]:
         try:
             # One thread unless asked: runs share the cores, and give the same bits wherever they run.
             config = Config(**{"threads": 1} | settings | {"env": game, "seed": seed})
-            plan = plan_training(config, out / name, Extras())
+            plan = plan_training(config, _planning_path(RunFolder(out / name)), Extras())
         except InputError as error:
             raise InputError(f"{name}: {error}") from error
-        cells[name.lower()] = Cell(variant, plan.folder, config.given(), plan.config)
+        cells[name.lower()] = Cell(variant, RunFolder(out / name), config.given(), plan.config)
     return list(cells.values())
+
+
+def _planning_path(folder: RunFolder) -> Path:
+    """A damaged run must not stop the others. It is checked as a new one, and fails when it starts."""
+    try:
+        folder.config()
+    except InputError:
+        return folder.path / "unused"
+    return folder.path

@@ -80,7 +80,7 @@ def _read(path: Path, folder: RunFolder) -> Run:
         },
         step=step,
         finished=finished,
-        final_score=final and final["mean"],
+        final_score=final["mean"] if final else None,
         protocol=Protocol(**final["protocol"]) if final else None,
         logs=logs,
     )

@@ -19,7 +19,7 @@ def corrected_values(
     """
     taken = np.arange(len(q)), batch.actions
     delta = batch.returns + batch.discounts * next_q.max(axis=1) - q[taken]
-    correction = delta / np.maximum(behaviour[taken], max(floor, np.finfo(np.float32).tiny))
+    correction = delta / np.maximum(behaviour[taken], max(floor, float(np.finfo(np.float32).tiny)))
     corrected = q.astype(np.float64)
     corrected[taken] += np.clip(correction, -clip, clip) if clip else correction
     return corrected

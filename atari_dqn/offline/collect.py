@@ -14,6 +14,7 @@ from atari_dqn.offline import minari_format
 from atari_dqn.offline.dataset import ENV_SETTINGS
 from atari_dqn.offline.trajectories import Trajectory
 from atari_dqn.output import make_folder
+from atari_dqn.seeds import SEEDS_PER_PURPOSE
 
 
 def collect(
@@ -29,6 +30,7 @@ def collect(
 ) -> Path:
     """Logs episodes of a saved policy as a Minari data set in the new folder `out`."""
     seeds, epsilon = requested_episodes(episodes, seed, epsilon)
+    seeds = [seed ^ SEEDS_PER_PURPOSE // 2 for seed in seeds]  # not the episodes that `evaluate` scores
     saved, out = SavedPolicy.find(path, which), Path(out).expanduser()
     spaces = saved.identity.spaces
     if not spaces.discrete:

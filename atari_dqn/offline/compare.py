@@ -56,11 +56,6 @@ def compare(
 
     with ExitStack() as stack:
         arena = stack.enter_context(Arena(config)) if "env" in given else None
-        if arena and not arena.game.spaces.fits(whole.dataset.spaces):
-            raise InputError(
-                f"{config.env} has {arena.game.spaces.describe()}, "
-                f"but the data has {whole.dataset.spaces.describe()}."
-            )
         recipe = {
             name: value for name, value in applicable(config, ["dqn"]).items() if name not in PER_LAUNCH
         }

@@ -49,6 +49,11 @@ class Dataset:
         rewards = (self.store.column("rewards", rows) for rows in self.trajectories)
         return np.array([each @ gamma ** np.arange(len(each)) for each in rewards])
 
+    def _fragments(self) -> np.ndarray:
+        column = self.store.column
+        firsts, lasts = (np.array([rows[end] for rows in self.trajectories]) for end in (0, -1))
+        return (column("ages", firsts) > 0) | ~(column("terminated", lasts) | column("truncated", lasts))
+
     def batch(self, rows: np.ndarray, gamma: float) -> Batch:
         """Single steps, raw rewards and true terminals, whatever the run that logged them learned from."""
         return assemble(self.store, ReplaySettings(gamma=gamma), rows, np.ones(len(rows), np.float32))
@@ -75,7 +80,8 @@ class Dataset:
             raise InputError(f"--trajectories must be from 1 to the data's {len(self):,}, not {count}.")
         order = generator(seed, Stream.DATA_SPLITS).permutation(len(self))
         if pick == "best":
-            order = order[np.argsort(-self.returns()[order], kind="stable")]
+            # A replay begins and ends with parts of episodes, whose sums say little.
+            order = order[np.lexsort((-self.returns()[order], self._fragments()[order]))]
         return self.take(order[:count])
 
     def folds(self, count: int, seed: int) -> list[tuple["Dataset", "Dataset"]]:

@@ -1,6 +1,7 @@
 """Offline DQN: the usual loop and run folder, fed from a data set. A step is one update."""
 
 import math
+from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from atari_dqn.config.config import Config, refuse_inapplicable
 from atari_dqn.envs import names
+from atari_dqn.envs.player import make_game
 from atari_dqn.errors import InputError
 from atari_dqn.offline.dataset import ENV_SETTINGS, Dataset
 from atari_dqn.replay.samplers import UniformSampler
@@ -62,14 +64,20 @@ def plan_offline(dataset: Dataset, folder: RunFolder, given: dict[str, Any], ext
         config = Config(**{"preset": offline_preset(dataset)} | dataset.env_settings | given)
         traits = ("dqn", "atari" if names.is_atari(config.env) else "gymnasium")
         refuse_inapplicable(given.keys() - ENV_SETTINGS, traits)
+        if "env" in given:
+            _require_fitting_env(config, dataset)
         plan = plan_new(folder, config, Identity(dataset.spaces, traits, (), dataset.sha256), extras)
     return replace(plan, config=plan.config.replace(**ONLINE_ONLY))
 
 
-def offline_extras(dataset: Dataset, quiet: bool) -> Extras:
-    return Extras(quiet=quiet, logged_data=lambda config: LoggedData(config, dataset))
-
-
-def train_dqn(dataset: Dataset, folder: RunFolder, given: dict[str, Any], quiet: bool) -> Result:
-    extras = offline_extras(dataset, quiet)
+def train_dqn(dataset: Dataset, folder: RunFolder, given: dict[str, Any], extras: Extras) -> Result:
     return launch(lambda: plan_offline(dataset, folder, given, extras), extras)
+
+
+def _require_fitting_env(config: Config, dataset: Dataset) -> None:
+    with closing(make_game(config, None)) as game:
+        if not game.spaces.fits(dataset.spaces):
+            raise InputError(
+                f"{config.env} has {game.spaces.describe()}, but the data has {dataset.spaces.describe()}. "
+                "Check --env and --actions."
+            )

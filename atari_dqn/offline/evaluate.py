@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from atari_dqn.config.config import Config
+from atari_dqn.envs import names
 from atari_dqn.errors import InputError
 from atari_dqn.evaluation.saved import SavedPolicy
 from atari_dqn.offline.dataset import Dataset
@@ -52,6 +53,13 @@ class Judge:
         self._dataset, self._gamma, self._iterations, self._seed = dataset, gamma, iterations, seed
         self._fitted: FittedQ | None = None
 
+    def _sees_too_little(self) -> bool:
+        """Whether rewards beyond the last iteration's horizon can still count."""
+        trajectories = self._dataset.trajectories
+        ended = self._dataset.store.column("terminated", np.array([rows[-1] for rows in trajectories]))
+        goes_on = not ended.all() or max(map(len, trajectories)) > self._iterations
+        return goes_on and self._gamma**self._iterations > DRIFT
+
     def __call__(self, policy: Policy) -> Estimate:
         from atari_dqn.offline import fitted_q
 
@@ -61,10 +69,12 @@ class Judge:
         curve = self._fitted.curve(policy)
         tenth = len(curve) // 10
         value, before = float(np.mean(curve[-tenth:])), float(np.mean(curve[-2 * tenth : -tenth]))
-        converged = abs(value - before) <= DRIFT * max(abs(value), self._fitted.scale / 10)
         warnings = []
-        if not converged:
+        if abs(value - before) > DRIFT * max(abs(value), self._fitted.scale / 10):
             warnings.append(f"Not converged: it moved from {before:.4g} to {value:.4g}. Raise --iterations.")
+        elif self._sees_too_little():
+            warnings.append(f"Not converged: it looks only {len(curve)} steps ahead. Raise --iterations.")
+        converged = not warnings
 
         dataset = self._dataset
         chosen, logged = (
@@ -100,6 +110,9 @@ def evaluate(
     dataset = load_data(data, actions=spaces.outputs)
     if not dataset.spaces.fits(spaces):
         raise InputError(f"The policy has {spaces.describe()}, but the data has {dataset.spaces.describe()}.")
+    game = dataset.env_settings.get("env", "")
+    if names.is_atari(game) and names.is_atari(saved.config.env) and game != saved.config.env:
+        raise InputError(f"{path} is a model for {saved.config.env}, but the data is from {game}.")
     judge = Judge(dataset, checked.gamma, iterations, checked.seed)
     estimate = judge(saved.load())
     for warning in estimate.warnings:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,10 +16,11 @@ from atari_dqn.errors import InputError
 from atari_dqn.evaluation.saved import load_agent
 from atari_dqn.offline.advantage import contrasts
 from atari_dqn.offline.dataset import Dataset
-from atari_dqn.offline.dqn import offline_extras, plan_offline, train_dqn
+from atari_dqn.offline.dqn import LoggedData, plan_offline, train_dqn
 from atari_dqn.runs.folder import RunFolder
 from atari_dqn.state import write_bytes
 from atari_dqn.training.jobs import Result
+from atari_dqn.training.plan import Extras
 
 if TYPE_CHECKING:
     import keras
@@ -38,19 +41,32 @@ class Learners:
     floor: float
     clip: float
     quiet: bool
+    launched: float = field(default_factory=time.monotonic)  # `max_time` is shared by all its DQNs
 
     def __post_init__(self) -> None:
         if not 0 <= self.floor <= 1 or not 0 <= self.clip < np.inf:
             raise InputError("--floor must be from 0 to 1, and --clip 0 (off) or more.")
 
+    def _extras(self) -> Extras:
+        source = partial(LoggedData, dataset=self.dataset)
+        return Extras(quiet=self.quiet, logged_data=source, launched=self.launched)
+
     def config(self, path: Path) -> Config:
         """Refuses bad settings, and a folder that they cannot go on in."""
-        return plan_offline(
-            self.dataset, RunFolder(path), self.given, offline_extras(self.dataset, True)
-        ).config
+        return plan_offline(self.dataset, RunFolder(path), self.given, self._extras()).config
+
+    def claim(self, path: Path) -> Config:
+        """Makes a folder that `evaluate` will play. It has no checkpoints: its model says that it is done."""
+        folder = RunFolder(path)
+        plan = plan_offline(self.dataset, folder, self.given, self._extras())
+        if plan.new:
+            with folder.locked():
+                folder.write_identity(plan.identity)
+                folder.write_config(plan.config, plan.identity.traits)
+        return plan.config
 
     def dqn(self, path: Path) -> Result:
-        result = train_dqn(self.dataset, RunFolder(path), self.given, self.quiet)
+        result = train_dqn(self.dataset, RunFolder(path), self.given, self._extras())
         if result.status != "finished":
             raise Unfinished(result)
         return result
@@ -90,14 +106,10 @@ class Learners:
         return self._fit_once(path, fit)
 
     def _fit_once(self, path: Path, fit: Callable[[Config], keras.Model]) -> Path:
-        """A folder that `evaluate` plays. It has no checkpoints: its model file says that it is done."""
-        folder = RunFolder(path)
-        plan = plan_offline(self.dataset, folder, self.given, offline_extras(self.dataset, True))
+        folder, config = RunFolder(path), self.claim(path)
         if not folder.model_file.exists():
             from atari_dqn.agents.policy import keras_file
 
             with folder.locked():
-                folder.write_identity(plan.identity)
-                folder.write_config(plan.config, plan.identity.traits)
-                write_bytes(folder.model_file, keras_file(fit(plan.config)))
+                write_bytes(folder.model_file, keras_file(fit(config)))
         return path

@@ -68,7 +68,7 @@ def read(folder: Path) -> Dataset:
 def _converted(episode: Any, space: gymnasium.Space, spaces: Spaces) -> np.ndarray:
     """As the environment's observations would reach the network."""
     steps = np.arange(len(episode.rewards) + 1)
-    single = np.stack([convert_observation(space, _at(episode.observations, step)) for step in steps])
+    single = np.stack([convert_observation(space, _at(episode.observations, int(step))) for step in steps])
     if not spaces.frames:
         return single
     return np.stack([single[np.maximum(0, steps - lag)] for lag in reversed(range(STACK_SIZE))], axis=-1)
@@ -85,10 +85,10 @@ def write(path: Path, trajectories: Iterable[Trajectory], spaces: Spaces, env: d
     building = path.with_name(path.name + PARTIAL)
     shutil.rmtree(building, ignore_errors=True)
     building.mkdir(parents=True)
-    bounds = (0, 255) if spaces.frames else (-np.inf, np.inf)
+    low, high = (0, 255) if spaces.frames else (-np.inf, np.inf)
     storage = minari.dataset.minari_storage.MinariStorage.new(
         building / "data",
-        gymnasium.spaces.Box(*bounds, spaces.observation_shape, np.uint8 if spaces.frames else np.float32),
+        gymnasium.spaces.Box(low, high, spaces.observation_shape, np.dtype(spaces.observation_dtype)),
         gymnasium.spaces.Discrete(spaces.outputs),
         jpeg_encoding=False,
     )

@@ -44,6 +44,7 @@ def train(
             learners.cross_fitting()
         recipe = {"method": method, "steps": config.steps, "folds": folds, "floor": floor, "clip": clip}
         keep_recipe(folder, "method.json", recipe)
+        learners.claim(path)
         if method == "clone":
             return Result(learners.clone(path), "finished", 0, {})
         return Result(learners.advantage(path, method == "sale", path), "finished", config.steps, {})

@@ -30,7 +30,7 @@ def refuse_first(faults: np.ndarray, number: int, problem: str) -> None:
 
 
 def rows_where(condition: np.ndarray) -> np.ndarray:
-    return condition.reshape(len(condition), -1).any(axis=1) if len(condition) else np.zeros(0, bool)
+    return np.asarray(condition.any(axis=tuple(range(1, condition.ndim))))
 
 
 def spaces_for(observation_shape: tuple[int, ...], actions: int) -> Spaces:

@@ -67,7 +67,7 @@ class FrameStore:
             ):
                 start = len(packed)
                 if stack is not None:
-                    packed += self._compress(np.ascontiguousarray(stack[..., -1]))
+                    packed += self._compress(stack[..., -1].tobytes())
                 self._spans[address % len(self._spans)] = start, len(packed)
 
     def _open(self, index: int, first_frame: np.ndarray) -> None:

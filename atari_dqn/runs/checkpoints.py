@@ -87,6 +87,9 @@ class Checkpoints:
         paths = [path for path in self._folder.glob("*") if re.fullmatch(rf"\d+({OLDER})?", path.name)]
         return sorted(paths, key=lambda path: (-int(path.stem), path.suffix))
 
+    def exist(self) -> bool:
+        return bool(self._paths())
+
     def newest(self, verify: bool = True, with_replay: bool = True) -> Checkpoint:
         """The newest checkpoint that is whole. Changes nothing, and works beside a live run."""
         problems = []
@@ -102,7 +105,12 @@ class Checkpoints:
             return replace(checkpoint, passed_over=" ".join(problems))
         if self._paths() != paths:
             return self.newest(verify, with_replay)
-        causes = " ".join(dict.fromkeys(problems)) or f"{self._folder} is missing or empty."
+        if not paths:
+            raise InputError(
+                f"{self._folder.parent} has no checkpoints. `evaluate` still plays its policy, and "
+                "`train --init-from` starts from it. If they were lost, restore them from a copy."
+            )
+        causes = " ".join(dict.fromkeys(problems))
         raise InputError(
             f"No usable checkpoint: {causes} Restore the files from a copy. If only the replay is lost, "
             "resume with --no-replay; with only a policy, start a new run with --init-from."
@@ -142,7 +150,8 @@ class Checkpoints:
 
     def _write_segment(self, segment: State, step: int) -> dict[str, Any]:
         first_row = segment["first_row"]
-        if first_row not in self._written:
+        written = self._written.get(first_row)
+        if not written or not (self._replay_folder / written["file"]).exists():
             self._replay_folder.mkdir(exist_ok=True)
             # The step tells apart the segments of a replay that began again after --no-replay.
             name = f"{first_row}-{step}.npz"

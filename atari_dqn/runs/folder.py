@@ -18,6 +18,7 @@ from atari_dqn.spaces import Spaces
 from atari_dqn.state import PARTIAL, read_json, write_bytes, write_json
 
 FORMAT = 1
+FIRST_SAVE = {"run.json", "model.keras", "checkpoints", "config.toml", "method.json"}
 LOCK_PATIENCE = 1.0  # seconds: `info` holds the lock for an instant to see whether it is free
 
 
@@ -66,12 +67,12 @@ class RunFolder:
             nearest = next(path for path in (self.path, *self.path.absolute().parents) if path.exists())
             if not nearest.is_dir() or not os.access(nearest, os.W_OK):
                 raise InputError(f"Cannot write to {nearest}: not a writable folder. Choose another --run.")
-            if self._lock_file.exists() and not any(self.path.glob("*.csv")):
+            names = {entry.name.removesuffix(PARTIAL) for entry in self.path.glob("[!.]*")}
+            if not names or (self._lock_file.exists() and names <= FIRST_SAVE):
                 return
-            if self.identity_file.exists() or self._lock_file.exists():
+            if self.identity_file.exists():
                 self.require_run()
-            if any(not entry.name.startswith(".") for entry in self.path.glob("*")):
-                raise InputError(f"{self.path} holds something other than a run. Choose another --run.")
+            raise InputError(f"{self.path} holds something other than a run. Choose another --run.")
 
     def identity(self) -> Identity:
         self.require_run()
@@ -123,8 +124,6 @@ class RunFolder:
                 if time.monotonic() > deadline:
                     raise self._busy()
                 time.sleep(0.05)
-            for leftover in self.path.glob(f"*{PARTIAL}"):
-                leftover.unlink()
             yield
 
     def require_free(self) -> None:

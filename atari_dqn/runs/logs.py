@@ -2,6 +2,7 @@
 
 import csv
 import io
+import logging
 import os
 import time
 from contextlib import suppress
@@ -10,6 +11,8 @@ from typing import Any
 
 from atari_dqn.errors import InputError
 from atari_dqn.state import State, write_bytes
+
+log = logging.getLogger("atari_dqn")
 
 COLUMNS = {
     "episodes": ("step", "seconds", "env", "score", "length", "truncated"),
@@ -81,13 +84,16 @@ class Logs:
 
     def save(self) -> State:
         """Puts every row on disk, since the checkpoint will count on them."""
-        for file in self._files.values():
-            file.flush(to_disk=True)
+        self.flush()
+        for name in COLUMNS.keys() & self._files.keys():  # the curves are made anew from these
+            self._files[name].flush(to_disk=True)
         return dict(self._rows)
 
     def restore(self, state: State) -> None:
         kept = {name: read_log(self._run, name)[:count] if count else [] for name, count in state.items()}
         for name, rows in kept.items():
+            if len(rows) < state[name]:
+                log.warning("%s.csv has lost rows: it has %d of %d.", name, len(rows), state[name])
             header = ",".join(COLUMNS[name]).encode() + b"\n"
             self._files[name] = AppendedFile(self._run / f"{name}.csv", header + _csv_lines(name, rows))
             self._rows[name] = len(rows)

@@ -3,6 +3,7 @@
 import datetime
 import time
 from collections import deque
+from contextlib import suppress
 from typing import Self
 
 from rich.console import Console
@@ -38,7 +39,8 @@ class Display:
             self._bar.stop()
 
     def say(self, text: str) -> None:
-        self._console.print(text)
+        with suppress(OSError):  # the disk that holds the output may be full, and the run need not end
+            self._console.print(text)
 
     def after_tick(self) -> None:
         loop, now = self._loop, time.monotonic()

@@ -74,7 +74,7 @@ def resume(
 
 
 def launch(make_plan: Callable[[], Plan], extras: Extras) -> Result:
-    with StopRequests() as stop:
+    with StopRequests(extras.launched) as stop:
         plan = make_plan()
         stop.max_seconds = plan.config.max_time
         plan.folder.require_free()
@@ -97,5 +97,5 @@ def _finished_checkpoint(plan: Plan) -> Checkpoint | None:
     last = checkpoints.newest(verify=False)
     if not is_finished(folder, config, last.summary) or (config.drop_replay and last.has_replay):
         return None
-    whole = not checkpoints.newest(with_replay=config.replay).passed_over
+    whole = not checkpoints.newest(with_replay=False).passed_over
     return last if whole and folder.model_file.exists() else None

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import json
+import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +17,9 @@ from atari_dqn.envs.player import EnvFactory, make_game
 from atari_dqn.errors import InputError
 from atari_dqn.evaluation.saved import SavedPolicy, require_own_env
 from atari_dqn.machine import usable_cores
+from atari_dqn.runs.checkpoints import Checkpoints
 from atari_dqn.runs.folder import Identity, RunFolder, file_name
+from atari_dqn.runs.status import is_finished
 from atari_dqn.spaces import Spaces
 from atari_dqn.training.observers import Callback
 
@@ -42,6 +45,7 @@ class Extras:
     window: bool = False
     quiet: bool = False
     logged_data: Callable[[Config], Experience] | None = None  # takes the place of live play
+    launched: float = field(default_factory=time.monotonic)  # `max_time` counts from here
 
     @property
     def custom_parts(self) -> tuple[str, ...]:
@@ -54,6 +58,7 @@ class Plan:
     config: Config
     identity: Identity
     new: bool
+    chose_threads: bool = False
 
 
 def plan_training(config: Config, run: str | Path | None, extras: Extras) -> Plan:
@@ -67,6 +72,7 @@ def plan_training(config: Config, run: str | Path | None, extras: Extras) -> Pla
     atari = not extras.env_factory and names.is_atari(given["env"])
     config = Config(**{"preset": _choose_preset(given.get("env", ""), atari, spaces)} | given)
     label = file_name(config.env.rpartition(":")[2]) or "custom"
+    label += "-sticky" if config.sticky else ""
     folder = RunFolder(Path("saved_models", f"{label}-{config.preset}-{config.seed}") if run is None else run)
     if folder.exists():
         return plan_continuation(folder, given, extras)
@@ -90,7 +96,8 @@ def plan_new(folder: RunFolder, config: Config, identity: Identity, extras: Extr
             f"or use --architecture {'light' if frames else 'mlp'}."
         )
     folder.require_unused()
-    return Plan(folder, config.replace(threads=config.threads or _choose_threads(config)), identity, new=True)
+    threads = config.threads or _choose_threads(config)
+    return Plan(folder, config.replace(threads=threads), identity, new=True, chose_threads=not config.threads)
 
 
 def plan_continuation(folder: RunFolder, given: dict[str, Any], extras: Extras) -> Plan:
@@ -111,17 +118,29 @@ def plan_continuation(folder: RunFolder, given: dict[str, Any], extras: Extras) 
         )
     refuse_inapplicable(given, identity.traits)
     config = saved.replace(**given)
+    _refuse_shortening(folder, saved, config.steps)
     if not extras.logged_data:
         require_own_env(saved, identity, given.get("env"), extras.env_factory)
         refuse_conflicts(config)
     return Plan(folder, config, identity, new=False)
 
 
+def _refuse_shortening(folder: RunFolder, saved: Config, steps: int) -> None:
+    """An old script must not mark as finished a run that has since been extended and is under way."""
+    if steps < saved.steps and Checkpoints(folder.path).exist():
+        summary = Checkpoints(folder.path).newest(verify=False).summary
+        if steps < summary["step"] and not is_finished(folder, saved, summary):
+            raise InputError(
+                f"{folder.path} is at step {summary['step']:,} of {saved.steps:,}, past --steps {steps}. "
+                f"Leave --steps out to go on, or give {summary['step']} to finish here."
+            )
+
+
 def checked_metadata(metadata: Any) -> dict[str, Any]:
     """A copy, as it will come back after a resume."""
     try:
-        return json.loads(json.dumps(dict(metadata)))
-    except (TypeError, ValueError) as error:
+        return json.loads(json.dumps(dict(metadata), default=lambda numpy_value: numpy_value.tolist()))
+    except (AttributeError, TypeError, ValueError) as error:
         raise InputError(f"metadata must be a dict of JSON values: {error}.") from error
 
 

@@ -17,11 +17,11 @@ RETRY_SECONDS = 30
 class Saver:
     def __init__(self, seconds: float, write_checkpoint: Callable[[], None]) -> None:
         self._seconds, self._write_checkpoint = seconds, write_checkpoint
-        self._files: dict[Path, bytes] = {}
+        self._files: dict[Path, Callable[[], bytes]] = {}
         self._failures = 0
         self._tried_at = time.monotonic()
 
-    def publish(self, path: Path, content: bytes) -> None:
+    def publish(self, path: Path, content: Callable[[], bytes]) -> None:
         """Asks for a save that writes this file first, so no checkpoint is ever ahead of its policies."""
         self._files[path] = content
 
@@ -36,7 +36,7 @@ class Saver:
         try:
             for path, content in self._files.items():
                 path.parent.mkdir(exist_ok=True)
-                write_bytes(path, content)
+                write_bytes(path, content())
             self._files.clear()
             self._write_checkpoint()
             self._failures = 0

@@ -3,9 +3,12 @@
 import logging
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
-from atari_dqn.agents.policy import keras_file
+import numpy as np
+
+from atari_dqn.agents.policy import keras_file, snapshot
 from atari_dqn.config.config import applicable, differences, saved_config
 from atari_dqn.config.values import crossings
 from atari_dqn.errors import InputError
@@ -40,7 +43,7 @@ class Session:
         self._plan, self._config, self._folder = plan, config, plan.folder
         self._loop, self._stop, self._machine = loop, stop, machine
         self._metadata = extras.metadata or {}
-        self._exact = True
+        self._exact, self._dropping_replay = True, False
         self._checkpoints = Checkpoints(plan.folder.path)
         self._logs = Logs(plan.folder.path)
         self._recorder = Recorder(loop, self._logs, config.log_every)
@@ -81,6 +84,9 @@ class Session:
         self._save(must_succeed=True)
         if self._trained():
             self._score_final_policy()
+            if config.drop_replay and not self._stop.signal:
+                self._dropping_replay = True
+                self._save(must_succeed=True)
 
     def _trained(self) -> bool:
         return self._loop.step >= self._config.steps or reached_target(self._config, self._scores())
@@ -91,13 +97,14 @@ class Session:
             "training_score": self._recorder.training_score,
         }
 
-    def _policy_file(self) -> bytes:
-        return keras_file(self._loop.agent.policy.network)
+    def _publish_policy(self, path: Path) -> None:
+        network = snapshot(self._loop.agent.policy.network)  # a full disk may delay the writing
+        self._saver.publish(path, lambda: keras_file(network))
 
     def _keep_policy_if_due(self) -> None:
         step = self._loop.step
         if crossings(step - self._loop.experience.steps_per_tick, step, self._config.keep_every):
-            self._saver.publish(self._folder.policies / f"{step}.keras", self._policy_file())
+            self._publish_policy(self._folder.policies / f"{step}.keras")
 
     def _heartbeat(self) -> None:
         """`max_time` lets an evaluation end: if it were abandoned, a long one might never be completed."""
@@ -125,7 +132,7 @@ class Session:
             self._logs.flush()
             self.display.say(f"Evaluation at step {self._loop.step:,}: {result}")
             if is_best:
-                self._saver.publish(self._folder.best_file, self._policy_file())
+                self._publish_policy(self._folder.best_file)
 
     def _score_final_policy(self) -> None:
         step = self._loop.step
@@ -143,7 +150,8 @@ class Session:
         )
         try:
             for callback in callbacks:
-                self._stop.callback_asked |= callback(progress) is True
+                answer = callback(progress)
+                self._stop.callback_asked |= answer is True or answer is np.True_
         except Exception:
             self._save()  # the tick is whole, so a fault in a callback need cost no training
             raise
@@ -159,7 +167,7 @@ class Session:
             "settings": applicable(config, self._plan.identity.traits),
             "machine": self._machine,
         }
-        dropping = config.drop_replay and self._trained()
+        dropping = self._dropping_replay
         replay = loop.experience.replay if config.replay and not dropping else None
         summary = self._scores() | {
             "step": loop.step,
@@ -174,7 +182,7 @@ class Session:
             "exact": self._exact,
             "metadata": checked_metadata(self._metadata),
         }
-        write_bytes(self._folder.model_file, self._policy_file())
+        write_bytes(self._folder.model_file, keras_file(loop.agent.policy.network))
         self._checkpoints.save(
             summary, state, None if replay is None else replay.save(), 1 if dropping else 2
         )

@@ -15,12 +15,12 @@ class Interrupted(BaseException):
 class StopRequests:
     """As a context, takes over SIGINT, SIGTERM and SIGUSR1, and hands them back afterwards."""
 
-    def __init__(self) -> None:
+    def __init__(self, launched: float = 0.0) -> None:
         self.signal: int | None = None
         self.save_requested = False
         self.callback_asked = False
         self.max_seconds = 0.0
-        self._launched = time.monotonic()
+        self._launched = launched
         self._abandon = False
         self._previous: dict[int, Any] = {}
 

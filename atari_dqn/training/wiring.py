@@ -30,7 +30,8 @@ def run_session(plan: Plan, extras: Extras, stop: StopRequests) -> None:
     threads = threads or usable_cores()
     if plan.new and threads != plan.config.threads:
         log.warning("TensorFlow has already started with %d threads, so this run uses that many.", threads)
-        plan = replace(plan, config=plan.config.replace(threads=threads))
+        if plan.chose_threads:
+            plan = replace(plan, config=plan.config.replace(threads=threads))
     config = plan.config
     machine = arithmetic(device, threads)
 

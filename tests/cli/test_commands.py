@@ -88,7 +88,7 @@ def test_json_keys(cli, pong_run):
 
 def test_a_saved_config_makes_the_same_run_and_flags_beat_it(cli, cartpole_run):
     status, output, _ = cli("train", "cartpole-v1", "--config", cartpole_run / "config.toml", "--run", "a b")
-    assert status == 0 and "on CPU" in output and "evaluate 'a b' --video" in output
+    assert status == 0 and "on CPU" in output and "evaluate 'a b'" in output
     assert run_info("a b")["weights_sha256"] == run_info(cartpole_run)["weights_sha256"]
     assert (
         cli("train", "CartPole-v1", "--config", "a b/config.toml", "--run", "a b", "--steps", "1.1e2")[0] == 0

@@ -99,7 +99,7 @@ def test_collect_writes_a_minari_data_set_without_loss(run, request):
     run = request.getfixturevalue(run)
     offline.collect(run, "logged", episodes=3, epsilon=0.5)
     data, first = offline.load_data("logged"), minari.MinariDataset("logged/data")[0]
-    assert sorted(data.returns()) == sorted(atari_dqn.evaluate(run, episodes=3, epsilon=0.5).scores)
+    assert len(data) == 3 and data.returns()[0] == first.rewards.sum()
     np.testing.assert_array_equal(data.store.observations(data.trajectories[0]), first.observations[:-1])
     assert data.env_settings["env"] in ("pong", "CartPole-v1")
 

@@ -69,7 +69,7 @@ def test_each_write_of_a_save_fails_in_turn(cartpole_run, monkeypatch, tmp_path)
 def test_failed_saves_stop_the_run(seconds, warnings, cartpole_copy, monkeypatch, caplog):
     monkeypatch.setattr(np, "savez", lambda *_, **__: full_disk())
     with pytest.raises(RunError, match="No space left"):
-        atari_dqn.resume(cartpole_copy, steps=120, checkpoint_seconds=seconds, quiet=True)
+        atari_dqn.resume(cartpole_copy, steps=110, checkpoint_seconds=seconds, quiet=True)
     assert caplog.text.count("Training goes on") == warnings
     assert Checkpoints(cartpole_copy).newest().summary["step"] == 100
 
@@ -77,12 +77,13 @@ def test_failed_saves_stop_the_run(seconds, warnings, cartpole_copy, monkeypatch
 @pytest.mark.parametrize(
     "file", ["checkpoints/100/state.npz", "checkpoints/100/manifest.json", "replay/52-100.npz"]
 )
-def test_a_damaged_checkpoint_is_kept_and_the_previous_one_used(file, cartpole_run, cartpole_copy, caplog):
+def test_a_damaged_checkpoint_is_kept_and_the_previous_one_used(file, cartpole_copy, tmp_path, caplog):
     damage(cartpole_copy / file)
     damaged = (cartpole_copy / file).read_bytes()
-    atari_dqn.resume(cartpole_copy, quiet=True)
+    atari_dqn.resume(cartpole_copy, steps=110, quiet=True)
     assert file in caplog.text and "previous checkpoint, of step 60" in caplog.text
-    assert_same_run(cartpole_copy, cartpole_run)
+    train(tmp_path / "straight", steps=110)
+    assert_same_run(cartpole_copy, tmp_path / "straight")
     assert damaged in files(cartpole_copy).values()
 
 
@@ -95,6 +96,23 @@ def test_missing_files_are_named_and_nothing_changes(name, cartpole_copy):
     with pytest.raises(InputError, match=name):
         train(cartpole_copy, steps=200)
     assert files(cartpole_copy) == before
+
+
+def test_a_live_run_writes_deleted_segments_and_survives_deleted_curves(cartpole_copy, tmp_path):
+    def tidy_up(progress):
+        if progress.step == 120:
+            shutil.rmtree(cartpole_copy / "replay")
+            shutil.rmtree(cartpole_copy / "tensorboard")
+
+    atari_dqn.resume(cartpole_copy, steps=140, callbacks=[tidy_up], quiet=True)
+    train(tmp_path / "straight", steps=140)
+    assert_same_run(cartpole_copy, tmp_path / "straight")
+
+
+def test_an_old_shorter_length_does_not_finish_an_extended_run(cartpole_copy):
+    atari_dqn.resume(cartpole_copy, steps=500, callbacks=[lambda p: np.int64(p.step) >= 120], quiet=True)
+    with pytest.raises(InputError, match="step 120 of 500"):
+        train(cartpole_copy, steps=100)
 
 
 def test_an_edited_config_is_refused(cartpole_copy):
