@@ -3,6 +3,7 @@
 import signal
 import sys
 
+from atari_dqn.cli.arguments import Parser, spell_out_switches
 from atari_dqn.errors import InputError, RunError
 
 
@@ -20,14 +21,18 @@ def main(words: list[str] | None = None) -> int:
         return 128 + signal.SIGINT
 
 
-def _run(words: list[str]) -> int:
-    from atari_dqn.cli import arguments, experiments, offline, runs
+def build_parser() -> Parser:
+    from atari_dqn.cli import experiments, offline, runs
 
-    parser = arguments.Parser(prog="atari-dqn", description="Train, resume and watch double DQN agents.")
+    parser = Parser(prog="atari-dqn", description="Train, resume and watch double DQN agents.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for module in (runs, experiments, offline):
         module.add_commands(commands)
-    parsed, unknown = parser.parse_known_args(arguments.spell_out_switches(words))
+    return parser
+
+
+def _run(words: list[str]) -> int:
+    parsed, unknown = build_parser().parse_known_args(spell_out_switches(words))
     if unknown:
         parsed.parser.refuse_unknown(unknown[0])
     return parsed.action(parsed)

@@ -51,7 +51,8 @@ def read_sweep(path: Path) -> SweepFile:
         problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
         key = ".".join(map(str, problem["loc"]))
         if problem["type"] == "extra_forbidden":
-            hint = suggest(key, SweepFile.model_fields) or " Settings go under [settings]."
+            is_setting = key in Config.model_fields
+            hint = " Settings go under [settings]." if is_setting else suggest(key, SweepFile.model_fields)
             raise InputError(f"{path}: unknown key '{key}'.{hint}") from None
         raise InputError(
             f"{path}: {key}: {problem['msg']}. See docs/experiments.md for an example."

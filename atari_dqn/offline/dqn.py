@@ -16,7 +16,6 @@ from atari_dqn.replay.samplers import UniformSampler
 from atari_dqn.runs.folder import Identity, RunFolder
 from atari_dqn.state import State
 from atari_dqn.training.experience import Experience
-from atari_dqn.training.jobs import Result, launch
 from atari_dqn.training.plan import Extras, Plan, plan_continuation, plan_new
 from atari_dqn.transitions import Batch
 
@@ -68,10 +67,6 @@ def plan_offline(dataset: Dataset, folder: RunFolder, given: dict[str, Any], ext
             _require_fitting_env(config, dataset)
         plan = plan_new(folder, config, Identity(dataset.spaces, traits, (), dataset.sha256), extras)
     return replace(plan, config=plan.config.replace(**ONLINE_ONLY))
-
-
-def train_dqn(dataset: Dataset, folder: RunFolder, given: dict[str, Any], extras: Extras) -> Result:
-    return launch(lambda: plan_offline(dataset, folder, given, extras), extras)
 
 
 def _require_fitting_env(config: Config, dataset: Dataset) -> None:

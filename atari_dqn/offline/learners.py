@@ -16,11 +16,11 @@ from atari_dqn.errors import InputError
 from atari_dqn.evaluation.saved import load_agent
 from atari_dqn.offline.advantage import contrasts
 from atari_dqn.offline.dataset import Dataset
-from atari_dqn.offline.dqn import LoggedData, plan_offline, train_dqn
+from atari_dqn.offline.dqn import LoggedData, plan_offline
 from atari_dqn.runs.folder import RunFolder
 from atari_dqn.state import write_bytes
-from atari_dqn.training.jobs import Result
-from atari_dqn.training.plan import Extras
+from atari_dqn.training.jobs import Result, launch
+from atari_dqn.training.plan import Extras, Plan
 
 if TYPE_CHECKING:
     import keras
@@ -51,14 +51,16 @@ class Learners:
         source = partial(LoggedData, dataset=self.dataset)
         return Extras(quiet=self.quiet, logged_data=source, launched=self.launched)
 
+    def _plan(self, path: Path) -> Plan:
+        return plan_offline(self.dataset, RunFolder(path), self.given, self._extras())
+
     def config(self, path: Path) -> Config:
         """Refuses bad settings, and a folder that they cannot go on in."""
-        return plan_offline(self.dataset, RunFolder(path), self.given, self._extras()).config
+        return self._plan(path).config
 
     def claim(self, path: Path) -> Config:
         """Makes a folder that `evaluate` will play. It has no checkpoints: its model says that it is done."""
-        folder = RunFolder(path)
-        plan = plan_offline(self.dataset, folder, self.given, self._extras())
+        folder, plan = RunFolder(path), self._plan(path)
         if plan.new:
             with folder.locked():
                 folder.write_identity(plan.identity)
@@ -66,7 +68,7 @@ class Learners:
         return plan.config
 
     def dqn(self, path: Path) -> Result:
-        result = train_dqn(self.dataset, RunFolder(path), self.given, self._extras())
+        result = launch(lambda: self._plan(path), self._extras())
         if result.status != "finished":
             raise Unfinished(result)
         return result

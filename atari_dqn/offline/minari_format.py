@@ -82,7 +82,7 @@ def _at(columns: Any, step: int) -> Any:
 
 def write(path: Path, trajectories: Iterable[Trajectory], spaces: Spaces, env: dict[str, Any]) -> None:
     minari = require_minari()
-    building = path.with_name(path.name + PARTIAL)
+    building = path.absolute().with_name(path.name + PARTIAL)  # Minari mistakes a relative path
     shutil.rmtree(building, ignore_errors=True)
     building.mkdir(parents=True)
     low, high = (0, 255) if spaces.frames else (-np.inf, np.inf)

@@ -70,7 +70,7 @@ class RunFolder:
             names = {entry.name.removesuffix(PARTIAL) for entry in self.path.glob("[!.]*")}
             if not names or (self._lock_file.exists() and names <= FIRST_SAVE):
                 return
-            if self.identity_file.exists():
+            if {"run.json", "checkpoints"} & names:
                 self.require_run()
             raise InputError(f"{self.path} holds something other than a run. Choose another --run.")
 

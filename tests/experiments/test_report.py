@@ -55,7 +55,7 @@ def test_variants_protocols_and_unfinished_runs_stay_apart(pong_with):
     pong_with("other-protocol", 21, epsilon=0.5)
     pong_with("plain", 0, ("double = true", "double = false"))
     pong_with("plain-unfinished", 21, ("double = true", "double = false"))
-    shutil.rmtree("runs/plain-unfinished/checkpoints/100")
+    Path("runs/plain-unfinished/final.json").unlink()
     runs = read_runs(["runs", "runs/a"])
     rows = {row["runs"]: (row["variant"], row["status"], row["mean"]) for row in tables.final_scores(runs)}
     assert rows == {

@@ -91,9 +91,17 @@ def test_without_replay_it_refills_and_says_so(cartpole_copy, caplog):
 
 
 def test_an_environment_that_cannot_be_played_again_starts_anew(tmp_path, caplog):
-    settings = {"max_episode_steps": 150, "envs": 2, "warmup_steps": 100, "update_every": 50}
-    train(tmp_path / "run", "BipedalWalker-v3", steps=1100, **settings)
-    assert train(tmp_path / "run", "BipedalWalker-v3", steps=1120, **settings).status == "finished"
+    class Remembering(Corridor):
+        def reset(self, **options):
+            self.prize += 1  # carried from one episode to the next
+            return super().reset(**options)[0], {}
+
+        def step(self, action):
+            return super().step(action)[0], self.prize, False, False, {}
+
+    settings = {"env": "", "extras": {"env_factory": Remembering}, "max_episode_steps": 10}
+    train(tmp_path / "run", steps=50, **settings)
+    assert train(tmp_path / "run", steps=70, **settings).status == "finished"
     assert "not exact" in caplog.text and not run_info(tmp_path / "run")["exact"]
 
 

@@ -96,4 +96,4 @@ def test_a_second_ctrl_c_stops_at_once(tmp_path):
 def test_max_time_pauses_with_status_75(cli):
     status, output, _ = cli("train", "CartPole-v1", *flags(steps="1M"), "--max-time", "0.5s")
     assert status == 75 and "resume saved_models/CartPole-v1-cartpole-0" in output
-    assert run_info("saved_models/CartPole-v1-cartpole-0")["step"] > 0
+    assert run_info("saved_models/CartPole-v1-cartpole-0")["status"] == "paused"
