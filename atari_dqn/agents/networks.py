@@ -11,7 +11,7 @@ from atari_dqn.agents.halving import halving_layers
 from atari_dqn.config.groups import NetworkSettings
 from atari_dqn.errors import InputError
 from atari_dqn.seeds import Stream, generator
-from atari_dqn.spaces import Spaces
+from atari_dqn.spaces import STACK_SIZE, Spaces
 
 NetworkFactory = Callable[[Spaces], keras.Model]
 
@@ -22,6 +22,7 @@ CONVOLUTIONS = {  # filters, size, stride
 NORMALIZER = "normalize"
 # What moves on a screen is a few pixels far from the mean frame, so one deviation would make them huge.
 FRAME_DEVIATIONS = 4
+STILL_GAIN = 0.2  # of what stands still, in the light network
 
 
 def build_network(config: NetworkSettings, spaces: Spaces) -> keras.Model:
@@ -83,6 +84,15 @@ def _rescale(tensor: Any, scale: np.ndarray, offset: np.ndarray, name: str) -> A
     return layers.Rescaling(scale.tolist(), offset.tolist(), name=name)(tensor)
 
 
+def _favour_motion(stacks: Any) -> Any:
+    """Takes most of each pixel's mean over the stack away, or missing bricks would drown a small ball."""
+    mix = (np.eye(STACK_SIZE) - (1 - STILL_GAIN) / STACK_SIZE) / 255
+    layer = layers.Conv2D(STACK_SIZE, 1, use_bias=False, trainable=False, name="motion")
+    mixed = layer(stacks)
+    layer.set_weights([mix[None, None]])
+    return mixed
+
+
 class _Builder:
     """Makes layers whose first weights depend on the run's seed alone, not on Keras's global state."""
 
@@ -104,7 +114,7 @@ class _Builder:
         x = self.observations
         if self._settings.architecture == "light":
             # On a CPU, moving the input through memory costs more than the arithmetic does.
-            x = halving_layers(x)
+            x = _favour_motion(halving_layers(x))
         elif self._frames:
             x = layers.Rescaling(1 / 255, name="scale", dtype=self._precision)(x)
         if self._settings.normalize:

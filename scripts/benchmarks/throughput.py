@@ -26,6 +26,7 @@ CLASSIC = {"preset": "classic", "epsilon": 0.05, "replay_size": "100k"}
 VARIANTS: dict[str, dict[str, Any]] = {
     "classic": CLASSIC,
     "classic-single": CLASSIC | {"double": False},
+    "classic-bfloat16": CLASSIC | {"bfloat16": True},
     "uniform": {"preset": "fast", "replay_size": "1M", "prioritized": False},
     "prioritized": {"preset": "fast", "replay_size": "1M", "prioritized": True},
 }

@@ -21,7 +21,7 @@ import keras  # isort: skip
     [
         ("pong", {"sticky": 0.25}),
         ("breakout", {"sticky": 0.25, "prioritized": False}),
-        ("qbert", {"sticky": 0.25, "architecture": "nature"}),
+        ("qbert", {"sticky": 0.25, "architecture": "nature", "bfloat16": True}),
         ("berzerk", {"sticky": 0.25}),
         ("CartPole-v1", {"prioritized": True, "xla": True}),
         ("Pendulum-v1", {"update_every": 1}),

@@ -1,47 +1,35 @@
-"""What a million real steps in replay cost: memory, sampling, saving, stopping and resuming.
+"""What a run's replay costs: memory, sampling, saving, stopping and resuming. Linux only.
 
-    million_steps.py FOLDER [--game GAME] [--fill-only]
+    replay_costs.py RUN_FOLDER...
 
-Fills a run with random play (the slow part, which can be stopped and continued), keeping copies at
-2,000 and 100,000 steps, and measures each of the three in a process of its own. Linux only.
+Each run goes on for a moment, in a copy and a process of its own. Give runs that differ only in length.
 """
 
-import argparse
 import json
 import shutil
 import signal
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
 import atari_dqn
 from atari_dqn.runs.checkpoints import Checkpoints
 from atari_dqn.runs.folder import RunFolder
+from atari_dqn.runs.status import run_info
 
-SIZES = (2_000, 100_000, 1_000_000)
-SETTINGS = {"envs": 32, "replay_size": "1M", "warmup_steps": "1M", "eval_every": 0, "final_episodes": 0}
 # Prints when each tick ends, which shows the time to the first tick and every pause.
 TRAINER = """
 import sys, time, atari_dqn
 tick = lambda progress: print(time.monotonic(), flush=True)
-atari_dqn.resume(sys.argv[1], steps="2M", checkpoint_seconds=0, callbacks=[tick], quiet=True)
+atari_dqn.resume(sys.argv[1], steps="1e9", checkpoint_seconds=0, callbacks=[tick], quiet=True)
 """
 
 
-def fill(folder: Path, game: str) -> None:
-    for size in SIZES:
-        if not (folder / str(size)).exists():
-            config = atari_dqn.Config(env=game, steps=size, **SETTINGS)
-            if atari_dqn.train(config, folder / "filling").status != "finished":
-                sys.exit("Stopped. Run the same command to go on.")
-            shutil.copytree(folder / "filling", folder / str(size))
-
-
 def sampling_ms(run: Path) -> float:
-    config = atari_dqn.Config(env=RunFolder(run).config().env, preset="fast", **SETTINGS)
-    replay = atari_dqn.ReplayBuffer(config, RunFolder(run).identity().spaces)
+    replay = atari_dqn.ReplayBuffer(RunFolder(run).config(), RunFolder(run).identity().spaces)
     replay.restore(Checkpoints(run).newest().replay_state() or {})
     times = []
     for _ in range(300):
@@ -51,9 +39,7 @@ def sampling_ms(run: Path) -> float:
     return round(1000 * statistics.median(times), 2)
 
 
-def measure(original: Path) -> dict[str, float]:
-    run = original.with_name("measured")
-    shutil.rmtree(run, ignore_errors=True)
+def measure(original: Path, run: Path) -> dict[str, float]:
     shutil.copytree(original, run)
     started = time.monotonic()
     with subprocess.Popen([sys.executable, "-c", TRAINER, run], stdout=subprocess.PIPE, text=True) as trainer:
@@ -76,8 +62,10 @@ def measure(original: Path) -> dict[str, float]:
         asked = time.monotonic()
         trainer.terminate()
         trainer.communicate()
+    stopped = time.monotonic()
     return {
-        "stop_seconds": round(time.monotonic() - asked, 2),
+        "replay_size": run_info(original)["replay_size"],
+        "stop_seconds": round(stopped - asked, 2),
         "resume_seconds": round(first_tick - started, 1),
         "save_seconds": round(statistics.median(pauses), 2),
         "longest_save_seconds": round(max(pauses), 2),
@@ -88,11 +76,6 @@ def measure(original: Path) -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--game", default="space_invaders")
-    parser.add_argument("--fill-only", action="store_true")
-    arguments = parser.parse_args()
-    fill(arguments.folder, arguments.game)
-    for size in () if arguments.fill_only else SIZES:
-        print(json.dumps({"steps": size} | measure(arguments.folder / str(size))), flush=True)
+    for name in sys.argv[1:] or sys.exit(__doc__):
+        with tempfile.TemporaryDirectory() as scratch:
+            print(json.dumps(measure(Path(name), Path(scratch, "run"))), flush=True)
