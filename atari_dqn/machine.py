@@ -11,7 +11,7 @@ from pathlib import Path
 
 CGROUP = Path("/sys/fs/cgroup")
 ONEDNN = "TF_ENABLE_ONEDNN_OPTS"
-PACKAGES = ("tensorflow", "keras", "numpy", "ale-py", "gymnasium")
+PACKAGES = ("atari-dqn", "tensorflow", "keras", "numpy", "ale-py", "gymnasium")
 
 
 def prepare_for_tensorflow() -> None:
@@ -69,4 +69,6 @@ def arithmetic(device: str, threads: int) -> dict[str, str]:
 
 
 def package_versions() -> dict[str, str]:
-    return {name: metadata.version(name) for name in PACKAGES}
+    from atari_dqn.opencv import cv2  # its two builds have different package names
+
+    return {name: metadata.version(name) for name in PACKAGES} | {"opencv": cv2.__version__}

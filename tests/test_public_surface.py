@@ -9,9 +9,15 @@ from helpers import ROOT
 
 import atari_dqn
 from atari_dqn import offline
+from atari_dqn.agents.agent import Update
+from atari_dqn.agents.policy import Policy
 from atari_dqn.cli.main import build_parser
 from atari_dqn.config.config import flag
 from atari_dqn.config.files import preset_names
+from atari_dqn.envs.merton import Market
+from atari_dqn.envs.team import Episode
+from atari_dqn.experiments.grid import SweepFile
+from atari_dqn.offline.dataset import Dataset
 from atari_dqn.runs.logs import COLUMNS
 from atari_dqn.training.jobs import Result
 from atari_dqn.training.observers import Progress
@@ -22,6 +28,8 @@ METHODS = {
     atari_dqn.Environments: "step save restore close",
     atari_dqn.ReplayBuffer: "add sample update_priorities cut save restore",
     atari_dqn.DQN: "act learn sync_target save restore",
+    Policy: "act q_values activations probabilities",
+    Dataset: "subset",
 }
 
 
@@ -53,10 +61,11 @@ def surface(cli, run):
     for owner, names in METHODS.items():
         for name in names.split():
             yield f"{owner.__name__}.{name}()", parameters(getattr(owner, name))
-    for kind in (Result, Progress):
+    for kind in (Result, Progress, Market):
         yield kind.__name__, [field.name for field in dataclasses.fields(kind)]
-    for kind in (Batch, Steps):
+    for kind in (Batch, Steps, Update, Episode):
         yield kind.__name__, kind._fields
+    yield "sweep file", SweepFile.model_fields
     for name, columns in COLUMNS.items():
         yield f"{name}.csv", columns
 

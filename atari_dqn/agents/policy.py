@@ -107,5 +107,5 @@ def load_network(path: Path, into: keras.Model | None = None) -> keras.Model:
         cause = str(error).strip().partition("\n")[0][:200]
         raise InputError(
             f"Cannot load {path}: {cause}\nRestore it from a copy or, if it has layers of your own, "
-            "pass the function that builds it as `network` from Python."
+            "pass the function that builds it as `network` to `evaluate` or `load_agent`."
         ) from error

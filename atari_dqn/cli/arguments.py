@@ -6,8 +6,8 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any, NoReturn
 
-from atari_dqn.config.config import TRAITS, Config, flag, missing_traits
-from atari_dqn.config.files import plain_keys, read_toml
+from atari_dqn.config.config import TRAITS, Config, flag, free_settings, missing_traits
+from atari_dqn.config.files import plain_keys, preset_names, read_toml
 from atari_dqn.config.groups import GROUPS
 from atari_dqn.config.values import as_typed
 from atari_dqn.errors import InputError, suggest
@@ -36,9 +36,15 @@ def add_command(commands: Any, name: str, action: Callable[[argparse.Namespace],
     return parser
 
 
-def add_settings(parser: Parser, traits: Collection[str] = tuple(TRAITS), hide: Collection[str] = ()) -> None:
+def add_settings(parser: Parser, traits: Collection[str] = tuple(TRAITS), resuming: bool = False) -> None:
     """A flag for each setting that can apply to a run with these traits. `Config` reads their text."""
     defaults, added = Config(), {"env"}
+    hide = set(Config.model_fields) - free_settings() if resuming else set()
+    parser.epilog = (
+        "A setting that you leave out keeps its value from the run's last launch."
+        if resuming
+        else f"In brackets: the default that a preset overrides. Presets: {', '.join(preset_names())}."
+    )
     for group in GROUPS:
         section = parser.add_argument_group(group.__doc__)
         for name, field in group.model_fields.items():
@@ -46,7 +52,7 @@ def add_settings(parser: Parser, traits: Collection[str] = tuple(TRAITS), hide: 
                 continue
             added.add(name)
             default = as_typed(getattr(defaults, name))
-            text = f"{field.description} [{default}]" if default else field.description
+            text = f"{field.description} [{default}]" if default and not resuming else field.description
             kind: dict[str, Any] = (
                 {"action": argparse.BooleanOptionalAction} if field.annotation is bool else {"metavar": "X"}
             )

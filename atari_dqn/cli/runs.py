@@ -9,8 +9,8 @@ from typing import Any
 
 import atari_dqn
 from atari_dqn.cli import arguments as common
-from atari_dqn.config.config import Config, free_settings
-from atari_dqn.config.files import preset_names
+from atari_dqn.config.config import Config
+from atari_dqn.evaluation.saved import SavedPolicy
 from atari_dqn.evaluation.scores import Protocol
 from atari_dqn.runs.folder import RunFolder
 from atari_dqn.runs.status import PAUSED, final_score, run_info
@@ -19,9 +19,8 @@ from atari_dqn.training.jobs import Result
 
 def add_commands(commands: Any) -> None:
     parser = common.add_command(commands, "train", train)
-    parser.epilog = f"In brackets: the default that a preset overrides. Presets: {', '.join(preset_names())}."
     parser.add_argument("env", metavar="ENV", help="an Atari game, a Gymnasium id, or module:Id-v0")
-    parser.add_argument("--run", metavar="DIR", help="the run's folder [saved_models/ENV-PRESET-SEED]")
+    parser.add_argument("--run", metavar="DIR", help="its folder [saved_models/ENV[-sticky]-PRESET-SEED]")
     parser.add_argument("--config", metavar="FILE.toml", help="settings, over the preset and under the flags")
     parser.add_argument("--init-from", metavar="PATH", help="start a new run from these trained weights")
     parser.add_argument("--window", action="store_true", help="show a game while it learns")
@@ -31,7 +30,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("run", metavar="DIR", help="the run's folder")
     parser.add_argument("--env", metavar="module:Id-v0", help="needed again for a run on your own module")
     parser.add_argument("--window", action="store_true", help="show a game while it learns")
-    common.add_settings(parser, hide=set(Config.model_fields) - free_settings())
+    common.add_settings(parser, resuming=True)
 
     parser = common.add_command(commands, "evaluate", evaluate)
     common.add_policy_arguments(parser)
@@ -65,12 +64,15 @@ def resume(arguments: Namespace) -> int:
 def conclude(result: Result) -> int:
     """Says what to type next, and returns the exit status."""
     folder = RunFolder(result.run)
-    env = folder.config().env or "ENV"
+    config = folder.config()
+    env = config.env or "ENV"
     where = [f"./{result.run}" if str(result.run).startswith("-") else str(result.run)]
     where += ["--env", env] if ":" in env or env == "ENV" else []
     program = os.environ.get("ATARI_DQN_COMMAND", "atari-dqn")
     print(f"{result.status.capitalize()} at step {result.step:,}, saved in {result.run}.")
     if result.status == "finished":
+        if config.target_score is not None and result.step < config.steps:
+            print("It reached its --target-score. To train on, add: --target-score none")
         if folder.identity().spaces.frames:
             print("To watch it play (--window shows it live):")
             where += ["--video", "play.webm"]
@@ -97,14 +99,15 @@ def evaluate(arguments: Namespace) -> int:
         result = atari_dqn.evaluate(**protocol, **common.picked(arguments, "video video_seconds window"))
         protocol["epsilon"] = 1.0
         baseline = atari_dqn.evaluate(**protocol) if arguments.baseline else None
+    policy = {"policy": str(SavedPolicy.find(arguments.path, arguments.which).file)}
     if arguments.json:
-        common.print_json(result.to_json() | ({"baseline": baseline.to_json()} if baseline else {}))
+        common.print_json(result.to_json() | policy | ({"baseline": baseline.to_json()} if baseline else {}))
         return 0
     for number, (score, length, capped) in enumerate(
         zip(result.scores, result.lengths, result.capped, strict=True), 1
     ):
         print(f"episode {number}: {score:g} in {length:,} steps{' (reached the cap)' if capped else ''}")
-    print(f"{result.env}: {result}")
+    print(f"{policy['policy']} on {result.env}: {result}")
     if baseline:
         print(f"random policy: {baseline}")
     if arguments.video:

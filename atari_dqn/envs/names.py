@@ -26,11 +26,13 @@ def is_atari(name: str) -> bool:
 def canonical(given: dict[str, Any]) -> dict[str, Any]:
     """Settings with the environment in its one spelling, and the sticky actions that an Atari id implies."""
     name = given.get("env", "").strip().lower()
+    for spec in gymnasium.registry.values():
+        if spec.id.lower() == name and "ale_py" not in str(spec.entry_point):  # also a user's own Tetris-v0
+            return given | {"env": spec.id}
     parts = ATARI_ID.fullmatch(name)
     by_letters = {_letters(game): game for game in roms.get_all_rom_ids()}
     if not parts or _letters(parts[1]) not in by_letters:
-        registered = {env_id.lower(): env_id for env_id in gymnasium.registry}
-        return given | {"env": registered[name]} if name in registered else given
+        return given
     game, version = by_letters[_letters(parts[1])], parts[2]
     if game in UNLOADABLE:
         raise InputError(f"The emulator cannot load '{game}' for one player. Choose another game.")

@@ -12,7 +12,7 @@ from typing import Any
 import cloudpickle
 
 from atari_dqn.envs.team import Team
-from atari_dqn.errors import RunError
+from atari_dqn.errors import InputError, RunError
 
 # Terminals and Slurm signal every process of a job, but the trainer needs its workers in order to save.
 TRAINERS_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2)
@@ -44,7 +44,7 @@ class Worker:
             result = self._pipe.recv()
         except (EOFError, OSError) as error:
             raise RunError("An environment's worker process died. The last checkpoint is intact.") from error
-        if isinstance(result, RunError):
+        if isinstance(result, InputError | RunError):
             raise result
         return result
 
@@ -59,7 +59,12 @@ class Worker:
 def serve(pipe: Connection) -> None:
     """Ends when the pipe closes, so a killed trainer leaves no worker behind."""
     with suppress(EOFError, ConnectionError):
-        team = pipe.recv()()
+        try:
+            team = pipe.recv()()
+        except InputError as error:
+            pipe.recv()
+            pipe.send(InputError(f"In a worker, which does not run your script: {error}"))
+            return
         try:
             while True:
                 method, arguments = pipe.recv()

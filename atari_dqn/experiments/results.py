@@ -71,13 +71,13 @@ def _read(path: Path, folder: RunFolder) -> Run:
         step, finished = read_json(folder.final_file)["step"] if folder.final_file.exists() else 0, True
     final = final_score(folder, step) if finished else None
     variants = read_json(path.parent / VARIANTS_FILE) if (path.parent / VARIANTS_FILE).exists() else {}
+    traits = folder.identity().traits
+    settings = applicable(config, traits) | {"warm_start": "warm_start" in traits}
     return Run(
         name=path.name,
         game=config.env or "custom",
         variant=variants.get(path.name, ""),
-        settings={
-            name: as_typed(value) for name, value in applicable(config, folder.identity().traits).items()
-        },
+        settings={name: as_typed(value) for name, value in settings.items()},
         step=step,
         finished=finished,
         final_score=final["mean"] if final else None,

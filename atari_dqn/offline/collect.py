@@ -35,7 +35,7 @@ def collect(
     spaces = saved.identity.spaces
     if not spaces.discrete:
         raise InputError(f"{path} has continuous actions. Offline learning needs discrete ones.")
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+    if out.exists() and (not out.is_dir() or any(out.iterdir()) or out.samefile(".")):
         raise InputError(f"{out} exists already. Choose another --out.")
     minari_format.require_minari()
     with saved.arena(env, env_factory) as arena:

@@ -4,15 +4,27 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from atari_dqn.config.config import Config
+from atari_dqn.config.config import Config, flag
+from atari_dqn.config.groups import NetworkSettings
 from atari_dqn.errors import InputError
+from atari_dqn.offline.dataset import ENV_SETTINGS
 from atari_dqn.offline.learners import Learners, Unfinished
 from atari_dqn.offline.sources import Data, load_data
 from atari_dqn.runs.folder import RunFolder
 from atari_dqn.state import read_json, write_json
 from atari_dqn.training.jobs import Result
 
-METHODS = ("dqn", "clone", "dml", "sale")
+OPTIONS = {"dqn": (), "clone": (), "dml": ("folds",), "sale": ("folds", "floor", "clip")}
+METHODS = tuple(OPTIONS)
+CLONING_SETTINGS = {
+    *ENV_SETTINGS,
+    *NetworkSettings.model_fields,
+    "preset",
+    "gamma",
+    "device",
+    "threads",
+    "xla",
+}
 FOLDS, FLOOR, CLIP = 2, 0.05, 0.0
 
 
@@ -35,6 +47,7 @@ def train(
     if method not in METHODS:
         raise InputError(f"--method is one of {', '.join(METHODS)}, not {method!r}.")
     given, folder = Config(**settings).given(), RunFolder(run)
+    _refuse_unused(method, given, {"folds": folds != FOLDS, "floor": floor != FLOOR, "clip": clip != CLIP})
     learners = Learners(load_data(data), given, folds, floor, clip, quiet)
     config, path = learners.config(folder.path), folder.path
     try:
@@ -50,6 +63,14 @@ def train(
         return Result(learners.advantage(path, method == "sale", path), "finished", config.steps, {})
     except Unfinished as unfinished:
         return replace(unfinished.result, run=path)
+
+
+def _refuse_unused(method: str, given: dict[str, Any], changed: dict[str, bool]) -> None:
+    unused = [name for name in changed if changed[name] and name not in OPTIONS[method]]
+    if method == "clone":  # it has a fixed optimiser, and stops by itself
+        unused += sorted(given.keys() - CLONING_SETTINGS)
+    if unused:
+        raise InputError(f"{flag(unused[0])} has no effect on --method {method}. Leave it out.")
 
 
 def keep_recipe(folder: RunFolder, name: str, recipe: dict[str, Any]) -> None:

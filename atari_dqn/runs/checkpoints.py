@@ -1,7 +1,7 @@
 """Crash-safe, incremental checkpoints.
 
 A checkpoint is built under another name and renamed when whole. Full replay segments are written
-once and shared. The newest two checkpoints are kept, so one damaged file loses one interval at most.
+once and shared. The newest two checkpoints are kept, so damage to the newest loses one interval.
 """
 
 import hashlib

@@ -72,6 +72,9 @@ class Logs:
         self._rows = dict.fromkeys(COLUMNS, 0)
         self._files: dict[str, AppendedFile] = {}
 
+    def create(self) -> None:
+        self.restore(dict.fromkeys(COLUMNS, 0))
+
     def add(self, name: str, **row: Any) -> None:
         self._files[name].pending += _csv_lines(name, [row])
         self._files["curves"].pending += _events(name, [row])

@@ -77,13 +77,18 @@ def plan_training(config: Config, run: str | Path | None, extras: Extras) -> Pla
     if folder.exists():
         return plan_continuation(folder, given, extras)
 
-    traits = ("online", "atari" if atari else "gymnasium", "dqn" if spaces.discrete else "ddpg")
+    traits: tuple[str, ...] = (
+        "online",
+        "atari" if atari else "gymnasium",
+        "dqn" if spaces.discrete else "ddpg",
+    )
     if config.preset.startswith("offline"):
         raise InputError(f"The preset {config.preset} is for `offline train`. Leave out --preset.")
     refuse_inapplicable(given, traits)
     refuse_conflicts(config)
     if extras.init_from:
         _check_donor(SavedPolicy.find(extras.init_from), config.env, spaces)
+        traits += ("warm_start",)
     return plan_new(folder, config, Identity(spaces, traits, extras.custom_parts), extras)
 
 
@@ -110,6 +115,8 @@ def plan_continuation(folder: RunFolder, given: dict[str, Any], extras: Extras) 
             f"This run was started with {as_typed(identity.custom_parts) or 'no parts'} of your own. "
             f"From Python, pass the same again, not {as_typed(extras.custom_parts) or 'none'}."
         )
+    if extras.init_from and "warm_start" not in identity.traits:
+        raise InputError(f"{folder.path} holds a run that began without --init-from. Choose another --run.")
     given = {name: value for name, value in given.items() if (name, value) != ("threads", 0)}
     if changed := differences(saved, given):
         raise InputError(

@@ -15,7 +15,7 @@ from atari_dqn.errors import InputError
 from atari_dqn.evaluation.arena import Arena
 from atari_dqn.runs.checkpoints import Checkpoints
 from atari_dqn.runs.logs import Logs
-from atari_dqn.runs.status import final_score, reached_target
+from atari_dqn.runs.status import is_trained, lacks_final_score
 from atari_dqn.state import write_bytes, write_json
 from atari_dqn.training.display import Display
 from atari_dqn.training.evaluator import Evaluator
@@ -89,10 +89,11 @@ class Session:
                 self._save(must_succeed=True)
 
     def _trained(self) -> bool:
-        return self._loop.step >= self._config.steps or reached_target(self._config, self._scores())
+        return is_trained(self._config, self._standing())
 
-    def _scores(self) -> dict[str, float | None]:
+    def _standing(self) -> dict[str, Any]:
         return {
+            "step": self._loop.step,
             "evaluation_score": self._evaluator.last_score,
             "training_score": self._recorder.training_score,
         }
@@ -136,7 +137,7 @@ class Session:
 
     def _score_final_policy(self) -> None:
         step = self._loop.step
-        if self._config.final_episodes and not final_score(self._folder, step):
+        if lacks_final_score(self._folder, self._config, step):
             with suppress(Interrupted):
                 result = self._evaluator.final()
                 write_json(self._folder.final_file, {"step": step} | result.to_json())
@@ -169,8 +170,7 @@ class Session:
         }
         dropping = self._dropping_replay
         replay = loop.experience.replay if config.replay and not dropping else None
-        summary = self._scores() | {
-            "step": loop.step,
+        summary = self._standing() | {
             "updates": loop.agent.updates,
             "episodes": self._recorder.episodes,
             "seconds": self._recorder.seconds,
@@ -193,7 +193,7 @@ class Session:
         self._folder.write_identity(self._plan.identity)
         self._save(must_succeed=True)
         self._folder.write_config(self._config, self._plan.identity.traits)
-        self._logs.restore(self._logs.save())
+        self._logs.create()
 
     def _restore(self) -> None:
         config = self._config
@@ -207,6 +207,8 @@ class Session:
             same_play = self._loop.experience.restore(state["experience"], replay_state, summary["step"])
         for name, part in self._parts.items():
             part.restore(state[name])
+        if state["settings"].get("eval_epsilon") != config.eval_epsilon:
+            self._evaluator.best_score = None  # scores under two protocols cannot be compared
         self._checkpoints.continue_from(checkpoint, with_replay=replay_state is not None)
         self._folder.write_config(config, self._plan.identity.traits)
 

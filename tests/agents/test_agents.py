@@ -179,3 +179,10 @@ def test_the_overlay_lights_the_corner_that_a_network_reads():
     lit = overlay(np.zeros((210, 160, 3), np.uint8), grad_cam(screen, 0)).max(axis=2)
     assert lit[0, -1] == 255 and not lit[50:].any() and not lit[:, :120].any()
     assert np.argwhere(grad_cam(screen, 1)).tolist() == [[6, 0]]
+
+
+def test_the_light_network_weakens_what_stands_still():
+    policy, stack = Policy(build_network(Config(), FRAMES), FRAMES), np.zeros((84, 84, 4), np.uint8)
+    stack[:2, :2], stack[:2, 2:4, 3] = 255, 255
+    still, new = policy.activations(stack, "motion")[0, :2]
+    np.testing.assert_allclose([still, new], [[0.2] * 4, [-0.2, -0.2, -0.2, 0.8]], atol=1e-6)

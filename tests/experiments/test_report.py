@@ -52,7 +52,7 @@ def pong_with(pong_run):
 def test_variants_protocols_and_unfinished_runs_stay_apart(pong_with):
     pong_with("a", -20.7)
     pong_with("b", 14.6)
-    pong_with("other-protocol", 21, epsilon=0.5)
+    pong_with("other-protocol", 21, ("eval_epsilon = 0.01", "eval_epsilon = 0.5"), epsilon=0.5)
     pong_with("plain", 0, ("double = true", "double = false"))
     pong_with("plain-unfinished", 21, ("double = true", "double = false"))
     Path("runs/plain-unfinished/final.json").unlink()

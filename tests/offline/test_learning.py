@@ -186,3 +186,11 @@ def test_compare_never_scores_what_a_model_was_trained_on_and_goes_on_after_a_st
     ]
     assert Path("out/curves.png").exists() and Path("out/returns.png").exists()
     assert len(atari_dqn.evaluate("out/outer-0/dml-50", episodes=2).scores) == 2
+
+
+@pytest.mark.parametrize(
+    "method, option", [("clone", {"steps": 5}), ("dqn", {"folds": 3}), ("dml", {"clip": 1})]
+)
+def test_an_option_that_the_method_ignores_is_refused(method, option, data):
+    with pytest.raises(atari_dqn.InputError, match="has no effect"):
+        offline.train(data, "run", method=method, **option)

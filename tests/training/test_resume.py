@@ -1,9 +1,12 @@
+import json
 import shutil
 import subprocess
 import sys
 
+import gymnasium
 import numpy as np
 import pytest
+from gymnasium.envs.registration import EnvSpec
 from helpers import ROOT, Corridor, assert_same_run, files, outcome, stop_at, train
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -63,6 +66,27 @@ def test_sigkills_lose_nothing():
     script = ROOT / "scripts/checks/kill_repeatedly.py"
     output = subprocess.check_output([sys.executable, script, "--kills", "3"], text=True)
     assert "Equal to an uninterrupted run" in output and "3 after new progress" in output
+
+
+def test_a_finished_run_is_scored_again_under_another_protocol(cartpole_copy):
+    for episodes, epsilon in [(2, 0), (3, 0), (3, 0.5)]:
+        atari_dqn.resume(cartpole_copy, final_episodes=episodes, eval_epsilon=epsilon, quiet=True)
+        final = json.loads((cartpole_copy / "final.json").read_text())
+        assert (len(final["scores"]), final["protocol"]["epsilon"]) == (episodes, epsilon)
+
+
+def test_a_donor_is_not_ignored_by_a_run_that_began_without_one(cartpole_run, cartpole_copy):
+    with pytest.raises(InputError, match="began without --init-from"):
+        train(cartpole_copy, extras={"init_from": cartpole_run})
+
+
+def test_an_id_registered_by_a_script_beats_a_game_and_is_explained_in_workers(monkeypatch, tmp_path):
+    monkeypatch.setitem(gymnasium.registry, "Tetris-v0", EnvSpec("Tetris-v0", Corridor))
+    train(tmp_path / "run", "tetris-v0", steps=2)
+    assert run_info(tmp_path / "run")["env"] == "Tetris-v0"
+    monkeypatch.setitem(gymnasium.registry, "Lane-v0", EnvSpec("Lane-v0", Corridor))
+    with pytest.raises(InputError, match="In a worker.*module:Id-v0"):
+        train(tmp_path / "other", "Lane-v0", workers=1)
 
 
 def test_a_finished_run_is_left_alone(cartpole_copy):
