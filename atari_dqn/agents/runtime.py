@@ -11,8 +11,12 @@ from atari_dqn.stderr import silenced
 on_device = tf.device
 
 
-def start_tensorflow(threads: int, device: str) -> tuple[int, str]:
-    """Returns the threads really in use (0 for TensorFlow's default) and the name of the device."""
+def start_tensorflow(threads: int, device: str, overlap: bool = False) -> tuple[int, str]:
+    """Returns the threads really in use (0 for TensorFlow's default) and the name of the device.
+
+    `overlap` runs two independent operations at once, which is a tenth faster. It is exact for our
+    networks, but where a user's skip connections share gradients, timing could reorder their sum.
+    """
     gpus = tf.config.list_physical_devices("GPU")
     if device == "gpu" and not gpus:
         raise InputError("TensorFlow sees no GPU. Install the package's 'gpu' extra, or use --device cpu.")
@@ -20,7 +24,7 @@ def start_tensorflow(threads: int, device: str) -> tuple[int, str]:
     on_gpu = bool(gpus) and device != "cpu"
     with suppress(RuntimeError):
         tf.config.threading.set_intra_op_parallelism_threads(threads)
-        tf.config.threading.set_inter_op_parallelism_threads(1)
+        tf.config.threading.set_inter_op_parallelism_threads(2 if overlap and threads > 1 else 1)
         for gpu in gpus:
             tf.config.experimental.set_memory_growth(gpu, True)  # so that runs can share it
     with silenced():

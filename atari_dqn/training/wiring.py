@@ -26,7 +26,7 @@ log = logging.getLogger("atari_dqn")
 
 
 def run_session(plan: Plan, extras: Extras, stop: StopRequests) -> None:
-    threads, device = start_tensorflow(plan.config.threads, plan.config.device)
+    threads, device = start_tensorflow(plan.config.threads, plan.config.device, overlap=not extras.network)
     threads = threads or usable_cores()
     if plan.new and threads != plan.config.threads:
         log.warning("TensorFlow has already started with %d threads, so this run uses that many.", threads)

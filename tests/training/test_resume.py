@@ -7,7 +7,7 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium.envs.registration import EnvSpec
-from helpers import ROOT, Corridor, assert_same_run, files, outcome, stop_at, train
+from helpers import ROOT, Corridor, assert_same_run, files, flags, launch, outcome, stop_at, train
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import atari_dqn
@@ -37,6 +37,16 @@ def test_a_stopped_and_extended_run_equals_a_straight_one(env, settings, tmp_pat
     atari_dqn.resume(tmp_path / "resumed", steps=240, quiet=True, workers=2 * (env == "qbert"))
     assert_same_run(tmp_path / "resumed", tmp_path / "straight")
     assert run_info(tmp_path / "resumed")["exact"] and len(read_log(tmp_path / "resumed", "episodes")) >= 4
+
+
+def test_overlapping_operations_on_two_threads_resume_exactly(tmp_path):
+    for run, steps in [("straight", 160), ("resumed", 90), ("resumed", 160)]:
+        process = launch(
+            "train", "pong", "--run", tmp_path / run, *flags(preset="long", threads=2, steps=steps)
+        )
+        process.join()
+        assert process.exitcode == 0
+    assert_same_run(tmp_path / "resumed", tmp_path / "straight")
 
 
 @pytest.mark.parametrize("envs", [1, 3, 8])
