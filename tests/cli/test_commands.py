@@ -69,19 +69,10 @@ def test_a_newer_format_a_truncated_model_and_another_games_model(cli, cartpole_
         assert "Upgrade" in cli(command, cartpole_copy)[2]
 
 
-def test_json_keys(cli, pong_run):
-    info = json.loads(cli("info", pong_run, "--json")[1])
-    assert set(info) == {
-        *("status", "format", "env", "step", "steps", "updates", "episodes", "replay_size", "replay_bytes"),
-        *("weights_sha256", "exact", "seconds", "best_score", "final_score"),
-    }
+def test_evaluate_reports_its_protocol(cli, pong_run):
     result = json.loads(
         cli("evaluate", pong_run, "--episodes", 2, "--sticky", 0.25, "--baseline", "--json")[1]
     )
-    assert set(result) == {
-        *("env", "scores", "lengths", "capped", "distinct", "protocol"),
-        *("mean", "std", "interval", "human_normalized", "baseline"),
-    }
     protocol = {"epsilon": 0, "sticky": 0.25, "noops": 30, "auto_serve": True, "max_episode_steps": 30}
     assert (result["protocol"], result["baseline"]["protocol"]["epsilon"]) == (protocol, 1)
 

@@ -65,7 +65,11 @@ def test_a_signal_at_an_awkward_moment(moment, cartpole_run, monkeypatch, tmp_pa
         if moment != "warm-up":
             owner, name = (wiring, "start_tensorflow") if moment == "start-up" else (os, "fsync")
             original = getattr(owner, name)
-            patch.setattr(owner, name, lambda *args: signal.raise_signal(signal.SIGTERM) or original(*args))
+            patch.setattr(
+                owner,
+                name,
+                lambda *args, **named: signal.raise_signal(signal.SIGTERM) or original(*args, **named),
+            )
         result = train(tmp_path / "run", extras=send_at(10, signal.SIGTERM))
     assert (result.status, result.signal, result.step) == (
         "stopped",
