@@ -7,6 +7,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+REFERENCE_STEPS = 27_000  # the cap of the human and random scores
+
 
 @dataclass(frozen=True)
 class Protocol:
@@ -59,14 +61,18 @@ class Evaluation:
 
     @property
     def human_normalized(self) -> float | None:
-        return human_normalized(self.env, self.mean)
+        whole_games = self.protocol.max_episode_steps == REFERENCE_STEPS
+        return human_normalized(self.env, self.mean) if whole_games else None
 
     def to_json(self) -> dict[str, Any]:
         derived = ("mean", "std", "interval", "human_normalized")
         return asdict(self) | {name: getattr(self, name) for name in derived}
 
     def __str__(self) -> str:
-        parts = [f"mean {self.mean:.5g} over {len(self.scores)} episodes, {self.distinct} distinct"]
+        episodes = (
+            f"{len(self.scores)} episodes, {self.distinct} distinct" if self.scores[1:] else "1 episode"
+        )
+        parts = [f"mean {self.mean:.5g} over {episodes}"]
         if interval := self.interval:
             parts.append("95% interval {:.5g} to {:.5g}".format(*interval))
         if any(self.capped):
