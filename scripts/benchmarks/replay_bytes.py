@@ -17,7 +17,7 @@ import atari_dqn
 from atari_dqn.runs.folder import RunFolder
 
 GAMES = ("pong", "breakout", "seaquest", "qbert", "space_invaders")
-STEPS, ENVS = 40_000, 16
+STEPS, ENVS = 200_000, 16  # enough steps to spread the few MB that any replay takes
 
 
 def resident_bytes() -> int:
