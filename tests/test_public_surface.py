@@ -15,7 +15,7 @@ from atari_dqn.cli.main import build_parser
 from atari_dqn.config.config import flag
 from atari_dqn.config.files import preset_names
 from atari_dqn.envs.merton import Market
-from atari_dqn.envs.team import Episode
+from atari_dqn.envs.vector import Episode
 from atari_dqn.experiments.grid import SweepFile
 from atari_dqn.offline.dataset import Dataset
 from atari_dqn.runs.logs import COLUMNS

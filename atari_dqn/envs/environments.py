@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 
 from atari_dqn.config.groups import EnvSettings
-from atari_dqn.envs.player import EnvFactory
-from atari_dqn.envs.team import Episode, Team
+from atari_dqn.envs.environment import EnvFactory
+from atari_dqn.envs.vector import EnvironmentVector, Episode
 from atari_dqn.envs.worker import Worker
 from atari_dqn.spaces import Spaces
 from atari_dqn.state import State
@@ -22,15 +22,15 @@ class Environments:
 
     def __init__(self, config: EnvSettings, env_factory: EnvFactory | None = None) -> None:
         shares = np.array_split(range(config.envs), min(config.workers, config.envs) or 1)
-        teams = [partial(Team, config, env_factory, share.tolist()) for share in shares]
-        self._workers = [Worker(team) for team in teams] if config.workers else []
-        self._local = None if config.workers else teams[0]()
+        vectors = [partial(EnvironmentVector, config, env_factory, share.tolist()) for share in shares]
+        self._workers = [Worker(vector) for vector in vectors] if config.workers else []
+        self._local = None if config.workers else vectors[0]()
         self.spaces: Spaces = self._call("spaces")[0]
         self.observations = np.stack(self._call("observe"))
         self.finished: list[Episode] = []
 
     def _call(self, method: str, *arguments: Any) -> list[Any]:
-        """Calls a method of every team, and returns one result per environment."""
+        """Calls a method of every vector, and returns one result per environment."""
         if self._local:
             return getattr(self._local, method)(*arguments)
         for worker in self._workers:
@@ -59,8 +59,8 @@ class Environments:
         return [index for index, same in enumerate(exact) if not same]
 
     def close(self) -> None:
-        for team in [self._local] if self._local else self._workers:
-            team.close()
+        for vector in [self._local] if self._local else self._workers:
+            vector.close()
 
     def __enter__(self) -> Self:
         return self

@@ -1,4 +1,4 @@
-"""A team of environments in a process of its own, since the emulator holds Python's global lock."""
+"""A vector of environments in a process of its own, since the emulator holds Python's global lock."""
 
 import os
 import signal
@@ -11,7 +11,7 @@ from typing import Any
 
 import cloudpickle
 
-from atari_dqn.envs.team import Team
+from atari_dqn.envs.vector import EnvironmentVector
 from atari_dqn.errors import InputError, RunError
 
 # Terminals and Slurm signal every process of a job, but the trainer needs its workers in order to save.
@@ -21,7 +21,7 @@ TRAINERS_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR
 class Worker:
     """Not `multiprocessing`, whose children would run a user's unguarded script again."""
 
-    def __init__(self, make_team: Callable[[], Team]) -> None:
+    def __init__(self, make_vector: Callable[[], EnvironmentVector]) -> None:
         self._pipe, far_end = Pipe()
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, TRAINERS_SIGNALS)  # the child inherits the mask
         try:
@@ -33,7 +33,7 @@ class Worker:
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
             far_end.close()
-        self._pipe.send_bytes(cloudpickle.dumps(make_team))
+        self._pipe.send_bytes(cloudpickle.dumps(make_vector))
 
     def ask(self, method: str, *arguments: Any) -> None:
         with suppress(OSError):  # `answer` reports it
@@ -60,7 +60,7 @@ def serve(pipe: Connection) -> None:
     """Ends when the pipe closes, so a killed trainer leaves no worker behind."""
     with suppress(EOFError, ConnectionError):
         try:
-            team = pipe.recv()()
+            vector = pipe.recv()()
         except InputError as error:
             pipe.recv()
             pipe.send(InputError(f"In a worker, which does not run your script: {error}"))
@@ -68,11 +68,11 @@ def serve(pipe: Connection) -> None:
         try:
             while True:
                 method, arguments = pipe.recv()
-                pipe.send(getattr(team, method)(*arguments))
+                pipe.send(getattr(vector, method)(*arguments))
         except RunError as error:
             pipe.send(error)
         finally:
-            team.close()
+            vector.close()
 
 
 if __name__ == "__main__":

@@ -8,8 +8,8 @@ import numpy as np
 
 from atari_dqn.config.groups import EnvSettings
 from atari_dqn.envs.atari import AtariGame
+from atari_dqn.envs.environment import EnvFactory, Environment
 from atari_dqn.envs.game import Feedback
-from atari_dqn.envs.player import EnvFactory, Player
 from atari_dqn.evaluation.scores import Evaluation, Protocol
 from atari_dqn.seeds import Purpose, Stream, episode_seed, generator
 
@@ -23,10 +23,10 @@ def episode_seeds(seed: int, purpose: Purpose, count: int) -> list[int]:
     return [episode_seed(seed, purpose, episode) for episode in range(count)]
 
 
-class Turn(NamedTuple):
-    """One step of one episode. The player already shows what came of it."""
+class EpisodeStep(NamedTuple):
+    """One step of one episode. The env already shows what came of it."""
 
-    player: Player
+    env: Environment
     observation: np.ndarray
     action: np.ndarray
     feedback: Feedback
@@ -37,22 +37,22 @@ class Turn(NamedTuple):
 
 
 class _Episode:
-    def __init__(self, player: Player, seed: int) -> None:
-        player.start(seed)
-        self.player = player
+    def __init__(self, env: Environment, seed: int) -> None:
+        env.start(seed)
+        self.env = env
         self._rng = generator(seed, Stream.EVALUATION_ACTIONS)
         self._must_serve = True
 
-    def take(self, action: np.ndarray, epsilon: float) -> Turn:
-        game, observation = self.player.game, self.player.observation
+    def take(self, action: np.ndarray, epsilon: float) -> EpisodeStep:
+        game, observation = self.env.game, self.env.observation
         if self._rng.random() < epsilon:
             action = game.spaces.random_action(self._rng)
         if self._must_serve and game.serve_action is not None:
             # Otherwise a policy that never fires would wait out the whole cap in Breakout.
             action = np.asarray(game.serve_action)
-        feedback = self.player.step(action)
+        feedback = self.env.step(action)
         self._must_serve = feedback.life_lost
-        return Turn(self.player, observation, action, feedback)
+        return EpisodeStep(self.env, observation, action, feedback)
 
 
 class Arena:
@@ -60,50 +60,52 @@ class Arena:
         self, settings: EnvSettings, factory: EnvFactory | None = None, rendering: bool = False
     ) -> None:
         self.settings = settings
-        self._new_player = lambda: Player(settings, factory, rendering)
-        self._players = [self._new_player()]
-        self.game = self._players[0].game
+        self._new_env = lambda: Environment(settings, factory, rendering)
+        self._envs = [self._new_env()]
+        self.game = self._envs[0].game
 
-    def turns(self, act: Act, seeds: Sequence[int], epsilon: float, at_once: int = BATCH) -> Iterator[Turn]:
+    def steps(
+        self, act: Act, seeds: Sequence[int], epsilon: float, at_once: int = BATCH
+    ) -> Iterator[EpisodeStep]:
         """Every step of one episode per seed. An episode goes the same way however many play at once."""
-        while len(self._players) < min(at_once, len(seeds)):
-            self._players.append(self._new_player())
+        while len(self._envs) < min(at_once, len(seeds)):
+            self._envs.append(self._new_env())
         waiting = iter(seeds)
-        playing = [_Episode(*pair) for pair in zip(self._players[:at_once], waiting, strict=False)]
+        playing = [_Episode(*pair) for pair in zip(self._envs[:at_once], waiting, strict=False)]
         batch = np.zeros((BATCH, *self.game.spaces.observation_shape), self.game.spaces.observation_dtype)
         while playing:
-            batch[: len(playing)] = [episode.player.observation for episode in playing]
+            batch[: len(playing)] = [episode.env.observation for episode in playing]
             for episode, action in list(zip(playing, act(batch), strict=False)):
-                turn = episode.take(action, epsilon)
-                yield turn
-                if turn.last:
+                step = episode.take(action, epsilon)
+                yield step
+                if step.last:
                     playing.remove(episode)
                     if (seed := next(waiting, None)) is not None:
-                        playing.append(_Episode(episode.player, seed))
+                        playing.append(_Episode(episode.env, seed))
 
-    def score(self, turns: Iterator[Turn], seeds: Sequence[int], epsilon: float) -> Evaluation:
-        """The result of the episodes that end among `turns`, in the order of their seeds."""
+    def score(self, steps: Iterator[EpisodeStep], seeds: Sequence[int], epsilon: float) -> Evaluation:
+        """The result of the episodes that end among `steps`, in the order of their seeds."""
         atari = isinstance(self.game, AtariGame)
         ended, games = {}, set()
-        for turn in turns:
-            if turn.last:
-                player = turn.player
-                ended[player.seed] = (player.score, len(player.actions), turn.feedback.truncated)
+        for step in steps:
+            if step.last:
+                env = step.env
+                ended[env.seed] = (env.score, len(env.actions), step.feedback.truncated)
                 # Frame counters in RAM make every start look new, so on Atari the play itself is compared.
-                play = zlib.crc32(np.array(player.actions, int).tobytes()) if atari else player.digest
-                games.add((player.score, play))
+                play = zlib.crc32(np.array(env.actions, int).tobytes()) if atari else env.digest
+                games.add((env.score, play))
         rows: list[Any] = [ended[seed] for seed in seeds if seed in ended]
         scores, lengths, capped = ([row[column] for row in rows] for column in range(3))
-        settings, cap = self.settings, self._players[0].max_steps
+        settings, cap = self.settings, self._envs[0].max_steps
         extras = (settings.sticky, settings.noops, self.game.serve_action is not None) if atari else ()
         return Evaluation(settings.env, scores, lengths, capped, len(games), Protocol(epsilon, cap, *extras))
 
     def evaluate(self, act: Act, seeds: Sequence[int], epsilon: float) -> Evaluation:
-        return self.score(self.turns(act, seeds, epsilon), seeds, epsilon)
+        return self.score(self.steps(act, seeds, epsilon), seeds, epsilon)
 
     def close(self) -> None:
-        for player in self._players:
-            player.game.close()
+        for env in self._envs:
+            env.game.close()
 
     def __enter__(self) -> Self:
         return self

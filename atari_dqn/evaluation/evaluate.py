@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from atari_dqn.config.config import Config
-from atari_dqn.envs.player import EnvFactory
+from atari_dqn.envs.environment import EnvFactory
 from atari_dqn.errors import InputError
-from atari_dqn.evaluation.arena import Turn, episode_seeds
+from atari_dqn.evaluation.arena import EpisodeStep, episode_seeds
 from atari_dqn.evaluation.saved import SavedPolicy
 from atari_dqn.evaluation.scores import Evaluation
 from atari_dqn.evaluation.screens import Video, Window, enlarge, require_display
@@ -61,18 +61,18 @@ def evaluate(
         env, env_factory, rendering, sticky=sticky, max_episode_steps=max_episode_steps
     ) as arena:
         act = saved.load(network).act
-        turns = _shown(arena.turns(act, seeds, epsilon, 1)) if window else arena.turns(act, seeds, epsilon)
-        result = arena.score(turns, seeds, epsilon)
+        steps = _shown(arena.steps(act, seeds, epsilon, 1)) if window else arena.steps(act, seeds, epsilon)
+        result = arena.score(steps, seeds, epsilon)
         if film:
-            best = arena.turns(act, [seeds[int(np.argmax(result.scores))]], epsilon)
-            film.write((enlarge(turn.player.game.render()) for turn in best), arena.game.steps_per_second)
+            best = arena.steps(act, [seeds[int(np.argmax(result.scores))]], epsilon)
+            film.write((enlarge(step.env.game.render()) for step in best), arena.game.steps_per_second)
     return result
 
 
-def _shown(turns: Iterator[Turn]) -> Iterator[Turn]:
+def _shown(steps: Iterator[EpisodeStep]) -> Iterator[EpisodeStep]:
     """Once the window is closed, the remaining episodes are played unseen, at full speed."""
     with closing(Window()) as window:
-        for turn in turns:
+        for step in steps:
             if window.open:
-                window.show(turn.player.game.render(), turn.player.game.steps_per_second)
-            yield turn
+                window.show(step.env.game.render(), step.env.game.steps_per_second)
+            yield step

@@ -10,7 +10,7 @@ import numpy as np
 
 from atari_dqn.errors import InputError
 from atari_dqn.evaluation import dashboard
-from atari_dqn.evaluation.arena import Turn
+from atari_dqn.evaluation.arena import EpisodeStep
 from atari_dqn.evaluation.evaluate import requested_episodes
 from atari_dqn.evaluation.saved import SavedPolicy
 from atari_dqn.evaluation.screens import Video
@@ -38,7 +38,7 @@ def inspect(
     if film:
         with saved.arena(env, None, rendering=True) as arena:
             film.write(
-                _pictures(policy, arena.turns(policy.act, seeds, epsilon)), arena.game.steps_per_second
+                _pictures(policy, arena.steps(policy.act, seeds, epsilon)), arena.game.steps_per_second
             )
     return [
         {
@@ -51,18 +51,18 @@ def inspect(
     ]
 
 
-def _pictures(policy: Policy, turns: Iterator[Turn]) -> Iterator[np.ndarray]:
+def _pictures(policy: Policy, steps: Iterator[EpisodeStep]) -> Iterator[np.ndarray]:
     """Each shows the screen that a step led to, and what the policy makes of it."""
     from atari_dqn.agents.saliency import GradCam
 
     grad_cam = GradCam(policy.network) if policy.spaces.frames else None
     values: list[float] = []
-    for turn in turns:
-        observation = turn.player.observation
+    for step in steps:
+        observation = step.env.observation
         q_values = policy.q_values(observation)
         action = int(q_values.argmax())
         values.append(float(q_values.max()))
         heat = grad_cam(observation, action) if grad_cam else None
         yield dashboard.draw(
-            turn.player.game.render(), heat, policy.spaces.action_names, q_values, action, values
+            step.env.game.render(), heat, policy.spaces.action_names, q_values, action, values
         )

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from atari_dqn.config.config import Config, refuse_inapplicable
 from atari_dqn.config.values import parse_count
 from atari_dqn.envs import names
-from atari_dqn.envs.player import EnvFactory
+from atari_dqn.envs.environment import EnvFactory
 from atari_dqn.errors import InputError
 from atari_dqn.evaluation.arena import Arena
 from atari_dqn.runs.folder import Identity, RunFolder

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from atari_dqn.envs.player import EnvFactory
+from atari_dqn.envs.environment import EnvFactory
 from atari_dqn.errors import InputError
-from atari_dqn.evaluation.arena import BATCH, Turn
+from atari_dqn.evaluation.arena import BATCH, EpisodeStep
 from atari_dqn.evaluation.evaluate import requested_episodes
 from atari_dqn.evaluation.saved import SavedPolicy
 from atari_dqn.offline import minari_format
@@ -41,21 +41,21 @@ def collect(
     with saved.arena(env, env_factory) as arena:
         make_folder(out.parent)
         # An episode is held unpacked until it ends, so frames are played one episode at a time.
-        turns = arena.turns(saved.load().act, seeds, epsilon, at_once=1 if spaces.frames else BATCH)
+        steps = arena.steps(saved.load().act, seeds, epsilon, at_once=1 if spaces.frames else BATCH)
         settings = {} if env_factory else arena.settings.model_dump(mode="json", include=ENV_SETTINGS)
-        minari_format.write(out, _trajectories(turns), spaces, settings)
+        minari_format.write(out, _trajectories(steps), spaces, settings)
     return out
 
 
-def _trajectories(turns: Iterator[Turn]) -> Iterator[Trajectory]:
-    playing: dict[int, list[Turn]] = {}
-    for turn in turns:
-        playing.setdefault(turn.player.seed, []).append(turn)
-        if turn.last:
-            episode = playing.pop(turn.player.seed)
+def _trajectories(steps: Iterator[EpisodeStep]) -> Iterator[Trajectory]:
+    playing: dict[int, list[EpisodeStep]] = {}
+    for step in steps:
+        playing.setdefault(step.env.seed, []).append(step)
+        if step.last:
+            episode = playing.pop(step.env.seed)
             yield Trajectory(
-                np.stack([*(each.observation for each in episode), turn.player.observation]),
+                np.stack([*(each.observation for each in episode), step.env.observation]),
                 np.array([each.action for each in episode]),
                 np.array([each.feedback.reward for each in episode]),
-                turn.feedback.terminated,
+                step.feedback.terminated,
             )

@@ -13,7 +13,7 @@ from atari_dqn.errors import InputError
 from atari_dqn.evaluation.arena import Arena, episode_seeds
 from atari_dqn.evaluation.saved import SavedPolicy
 from atari_dqn.offline.comparison_report import write_report
-from atari_dqn.offline.evaluate import Judge
+from atari_dqn.offline.evaluate import PolicyEvaluator
 from atari_dqn.offline.learners import Learners, Unfinished
 from atari_dqn.offline.sources import Data, load_data
 from atari_dqn.offline.train import CLIP, FLOOR, FOLDS, keep_recipe
@@ -48,7 +48,7 @@ def compare(
     config = whole.config(out / "unused")
     splits = whole.dataset.folds(outer_folds, config.seed)
     studies = [replace(whole, dataset=training) for training, _ in splits]
-    judges = [Judge(held_out, config.gamma, iterations, config.seed) for _, held_out in splits]
+    evaluators = [PolicyEvaluator(held_out, config.gamma, iterations, config.seed) for _, held_out in splits]
     if any(len(others.dataset) < 2 for study in studies for others, _ in study.cross_fitting()):
         raise InputError(f"{len(whole.dataset)} trajectories are too few for these folds. Use more.")
     if not outer_folds <= episodes <= 10**5:
@@ -67,7 +67,7 @@ def compare(
         seeds, scores = episode_seeds(config.seed, Purpose.ON_REQUEST, episodes), []
         total = outer_folds * (folds + 3) * math.ceil(config.steps / (config.keep_every or config.steps))
         try:
-            for outer, (study, judge) in enumerate(zip(studies, judges, strict=True)):
+            for outer, (study, evaluator) in enumerate(zip(studies, evaluators, strict=True)):
                 folder = out / f"outer-{outer}"
                 _say(
                     quiet,
@@ -76,7 +76,7 @@ def compare(
                 for step, method, saved in _policies(study, folder):
                     file = folder / f"score-{method}-{step}.json"
                     if not file.exists():
-                        write_json(file, _score(saved, judge, arena, seeds[outer::outer_folds]))
+                        write_json(file, _score(saved, evaluator, arena, seeds[outer::outer_folds]))
                     scores.append({"outer_fold": outer, "step": step, "method": method} | read_json(file))
                     _say(
                         quiet,
@@ -101,9 +101,11 @@ def _policies(study: Learners, folder: Path) -> Iterator[tuple[int, str, SavedPo
             yield step, method, SavedPolicy.find(path)
 
 
-def _score(saved: SavedPolicy, judge: Judge, arena: Arena | None, seeds: list[int]) -> dict[str, Any]:
+def _score(
+    saved: SavedPolicy, evaluator: PolicyEvaluator, arena: Arena | None, seeds: list[int]
+) -> dict[str, Any]:
     policy = saved.load()
-    estimate = judge(policy)
+    estimate = evaluator(policy)
     played = arena.evaluate(policy.act, seeds, epsilon=0.0) if arena else None
     return {
         "value": estimate.value,

@@ -9,7 +9,7 @@ import numpy as np
 
 from atari_dqn.config.config import Config, refuse_inapplicable
 from atari_dqn.envs import names
-from atari_dqn.envs.player import make_game
+from atari_dqn.envs.environment import make_game
 from atari_dqn.errors import InputError
 from atari_dqn.offline.dataset import ENV_SETTINGS, Dataset
 from atari_dqn.replay.samplers import UniformSampler

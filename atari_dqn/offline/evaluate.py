@@ -40,7 +40,7 @@ class Estimate:
     curve: list[float]
 
 
-class Judge:
+class PolicyEvaluator:
     def __init__(self, dataset: Dataset, gamma: float, iterations: int | None, seed: int) -> None:
         if not len(dataset.start_rows):
             raise InputError("The data holds no start of an episode. Use a larger replay, or more data.")
@@ -113,8 +113,8 @@ def evaluate(
     game = dataset.env_settings.get("env", "")
     if names.is_atari(game) and names.is_atari(saved.config.env) and game != saved.config.env:
         raise InputError(f"{path} is a model for {saved.config.env}, but the data is from {game}.")
-    judge = Judge(dataset, checked.gamma, iterations, checked.seed)
-    estimate = judge(saved.load())
+    evaluator = PolicyEvaluator(dataset, checked.gamma, iterations, checked.seed)
+    estimate = evaluator(saved.load())
     for warning in estimate.warnings:
         log.warning(warning)
     return estimate

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from atari_dqn.config.groups import EvaluationSettings
 from atari_dqn.config.values import crossings
-from atari_dqn.evaluation.arena import Arena, Turn, episode_seeds
+from atari_dqn.evaluation.arena import Arena, EpisodeStep, episode_seeds
 from atari_dqn.evaluation.scores import Evaluation
 from atari_dqn.seeds import Purpose
 from atari_dqn.state import State
@@ -48,13 +48,13 @@ class Evaluator:
         arena, epsilon = self._arena(), self._settings.eval_epsilon
         seeds = episode_seeds(self._settings.seed, purpose, episodes)
         return arena.score(
-            self._watched(arena.turns(self._loop.agent.policy.act, seeds, epsilon)), seeds, epsilon
+            self._watched(arena.steps(self._loop.agent.policy.act, seeds, epsilon)), seeds, epsilon
         )
 
-    def _watched(self, turns: Iterator[Turn]) -> Iterator[Turn]:
-        for turn in turns:
+    def _watched(self, steps: Iterator[EpisodeStep]) -> Iterator[EpisodeStep]:
+        for step in steps:
             self._heartbeat()
-            yield turn
+            yield step
 
     def save(self) -> State:
         return {"last_step": self._last_step, "last_score": self.last_score, "best_score": self.best_score}

@@ -11,7 +11,7 @@ import numpy as np
 
 from atari_dqn.config.config import Config
 from atari_dqn.envs.environments import Environments
-from atari_dqn.envs.team import Episode
+from atari_dqn.envs.vector import Episode
 from atari_dqn.replay.buffer import ReplayBuffer
 from atari_dqn.spaces import Spaces
 from atari_dqn.state import State

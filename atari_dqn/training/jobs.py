@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from atari_dqn.config.config import Config
 from atari_dqn.envs import names
-from atari_dqn.envs.player import EnvFactory
+from atari_dqn.envs.environment import EnvFactory
 from atari_dqn.evaluation.screens import require_display
 from atari_dqn.runs.checkpoints import Checkpoint, Checkpoints
 from atari_dqn.runs.folder import RunFolder

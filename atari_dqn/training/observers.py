@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from atari_dqn.config.config import Config
-from atari_dqn.envs.player import EnvFactory
-from atari_dqn.envs.team import Episode
+from atari_dqn.envs.environment import EnvFactory
+from atari_dqn.envs.vector import Episode
 from atari_dqn.evaluation.arena import Arena
 from atari_dqn.evaluation.screens import Window
 from atari_dqn.machine import usable_memory
@@ -75,18 +75,18 @@ class LiveGame:
 
     def __init__(self, config: Config, factory: EnvFactory | None, policy: Policy) -> None:
         self._arena = Arena(config, factory, rendering=True)
-        self._turns = chain.from_iterable(
-            self._arena.turns(policy.act, [episode_seed(config.seed, Purpose.ON_REQUEST, episode)], EPSILON)
+        self._steps = chain.from_iterable(
+            self._arena.steps(policy.act, [episode_seed(config.seed, Purpose.ON_REQUEST, episode)], EPSILON)
             for episode in count()
         )
-        next(self._turns).player.game.render()  # refuses an environment that cannot
+        next(self._steps).env.game.render()  # refuses an environment that cannot
         self._window = Window()
         self._next_step_at = 0.0
 
     def __call__(self, progress: Progress) -> None:
         if self._window.open and time.monotonic() >= self._next_step_at:
             self._next_step_at = time.monotonic() + 1 / self._arena.game.steps_per_second
-            self._window.show(next(self._turns).player.game.render())
+            self._window.show(next(self._steps).env.game.render())
 
     def close(self) -> None:
         self._window.close()

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from atari_dqn.config.config import Config, differences, refuse_conflicts, refuse_inapplicable
 from atari_dqn.config.values import as_typed
 from atari_dqn.envs import names
-from atari_dqn.envs.player import EnvFactory, make_game
+from atari_dqn.envs.environment import EnvFactory, make_game
 from atari_dqn.errors import InputError
 from atari_dqn.evaluation.saved import SavedPolicy, require_own_env
 from atari_dqn.machine import usable_cores

@@ -67,7 +67,7 @@ def test_games_that_would_end_the_process_are_refused(game):
 
 
 def test_a_game_that_ends_during_the_no_ops_starts_again():
-    game = AtariGame("pong", sticky=0, noops=4000)  # a player who does nothing loses after 3,056 frames
+    game = AtariGame("pong", sticky=0, noops=4000)  # a environment who does nothing loses after 3,056 frames
     seed = next(s for s in range(99) if generator(s, Stream.STICKY_ACTIONS).integers(1, 4001) > 3100)
     game.reset(seed)
     assert not game._ale.game_over() and game._ale.getEpisodeFrameNumber() < 1000

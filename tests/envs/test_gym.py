@@ -6,9 +6,9 @@ from gymnasium.utils.env_checker import check_env
 from helpers import Corridor
 
 from atari_dqn import Config, Environments, InputError
+from atari_dqn.envs.environment import Environment
 from atari_dqn.envs.gym import STEPS_IF_ENDLESS, convert_observation, describe_spaces
 from atari_dqn.envs.merton import Market
-from atari_dqn.envs.player import Player
 
 TWO = spaces.Discrete(2)
 
@@ -43,7 +43,7 @@ def test_unsupported_spaces_name_the_wrapper(observations, actions, wrapper):
 
 
 def test_an_endless_environment_gets_a_cap_that_truncates():
-    assert Player(Config(), Corridor).max_steps == STEPS_IF_ENDLESS
+    assert Environment(Config(), Corridor).max_steps == STEPS_IF_ENDLESS
     envs = Environments(Config(max_episode_steps=5), Corridor)
     last = [envs.step([1]) for _ in range(5)][-1]
     assert (last.truncated[0], last.terminated[0], envs.finished[0].length) == (True, False, 5)

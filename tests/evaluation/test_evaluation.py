@@ -23,15 +23,15 @@ def test_a_policy_that_never_fires_still_ends_and_repeats_count_once():
 
 def test_scores_are_raw_sums_over_all_lives():
     arena = Arena(Config(env="space_invaders", clip_rewards=True, life_loss_terminal=True))
-    turns = list(arena.turns(always(1), [0], epsilon=0.5))
+    turns = list(arena.steps(always(1), [0], epsilon=0.5))
     rewards = [turn.feedback.reward for turn in turns]
     assert sum(turn.feedback.life_lost for turn in turns) >= 2 and max(rewards) > 1
-    assert turns[-1].player.score == sum(rewards)
+    assert turns[-1].env.score == sum(rewards)
 
 
 def test_many_at_once_score_as_one_at_a_time(cartpole_run):
     arena, act, seeds = Arena(Config(env="CartPole-v1")), atari_dqn.load_agent(cartpole_run).act, range(25)
-    one_by_one = arena.score(arena.turns(act, seeds, 0.5, at_once=1), seeds, 0.5)
+    one_by_one = arena.score(arena.steps(act, seeds, 0.5, at_once=1), seeds, 0.5)
     assert arena.evaluate(act, seeds, 0.5) == one_by_one and len(set(one_by_one.scores)) > 5
 
 

@@ -13,7 +13,7 @@ from atari_dqn import InputError, offline
 from atari_dqn.agents.policy import Policy
 from atari_dqn.offline import learners, supervised
 from atari_dqn.offline.advantage import corrected_values
-from atari_dqn.offline.evaluate import Judge
+from atari_dqn.offline.evaluate import PolicyEvaluator
 from atari_dqn.transitions import Batch
 
 import keras  # isort: skip
@@ -67,10 +67,10 @@ def data():
 
 
 def test_fitted_q_evaluation_is_within_2_percent_for_a_good_and_a_bad_policy(data):
-    judge = Judge(data, GAMMA, iterations=None, seed=0)
+    evaluator = PolicyEvaluator(data, GAMMA, iterations=None, seed=0)
     assert true_value([1, 1, 0]) > 4 * true_value([0, 0, 1])
     for actions in ([1, 1, 0], [0, 0, 1]):
-        estimate = judge(fixed_policy(actions, data.spaces))
+        estimate = evaluator(fixed_policy(actions, data.spaces))
         assert estimate.value == pytest.approx(true_value(actions), rel=0.02)
         assert estimate.converged and not estimate.warnings
 
@@ -78,9 +78,9 @@ def test_fitted_q_evaluation_is_within_2_percent_for_a_good_and_a_bad_policy(dat
 def test_warnings_for_no_convergence_and_for_rare_actions():
     endless = [[(SEEN[0], 0, 1.0, SEEN[0], False)] * 20] * 2
     data = offline.load_data(endless, actions=2)
-    judge = Judge(data, 0.99, iterations=10, seed=0)
-    assert "Not converged" in judge(fixed_policy([0, 0, 0], data.spaces)).warnings[0]
-    assert "rare" in judge(fixed_policy([1, 1, 1], data.spaces)).warnings[-1]
+    evaluator = PolicyEvaluator(data, 0.99, iterations=10, seed=0)
+    assert "Not converged" in evaluator(fixed_policy([0, 0, 0], data.spaces)).warnings[0]
+    assert "rare" in evaluator(fixed_policy([1, 1, 1], data.spaces)).warnings[-1]
 
 
 @pytest.mark.parametrize("backups", [0, 300], ids=["wrong", "optimal"])
@@ -139,11 +139,11 @@ def test_compare_never_scores_what_a_model_was_trained_on_and_goes_on_after_a_st
     """Every model is tracked by its folder, from the rows it learned from to the rows it is used on."""
     offline.collect(cartpole_run, "data", episodes=16, epsilon=1)
     trained_on, checks, stops = {}, [], [KeyboardInterrupt]
-    plan, load, contrasts, judge = (
+    plan, load, contrasts, evaluator = (
         learners.plan_offline,
         learners.load_agent,
         learners.contrasts,
-        Judge.__call__,
+        PolicyEvaluator.__call__,
     )
 
     def planning(dataset, folder, *rest):
@@ -165,12 +165,12 @@ def test_compare_never_scores_what_a_model_was_trained_on_and_goes_on_after_a_st
         outer = max(path.parts[1] for path in trained_on if path.parts[1].startswith("outer"))
         models = [rows for path, rows in trained_on.items() if path.parts[1] == outer]
         checks.append(all(rows.isdisjoint(self._dataset.rows) for rows in models))
-        return judge(self, policy)
+        return evaluator(self, policy)
 
     monkeypatch.setattr(learners, "plan_offline", planning)
     monkeypatch.setattr(learners, "load_agent", loading)
     monkeypatch.setattr(learners, "contrasts", contrasting)
-    monkeypatch.setattr(Judge, "__call__", judging)
+    monkeypatch.setattr(PolicyEvaluator, "__call__", judging)
     monkeypatch.setattr(supervised, "MOST_EPOCHS", 1)
     settings = QUICK | {"steps": 50, "iterations": 10, "episodes": 4, "env": "CartPole-v1", "xla": False}
     settings |= {"layer_norm": False, "normalize": False}

@@ -36,7 +36,7 @@ def make_game(settings: EnvSettings, factory: EnvFactory | None = None, renderin
     return GymGame(make_registered(settings.env, settings.env_args | limit, rendering))
 
 
-class Player:
+class Environment:
     def __init__(self, settings: EnvSettings, factory: EnvFactory | None, rendering: bool = False) -> None:
         self.game = make_game(settings, factory, rendering)
         self.max_steps = settings.max_episode_steps or self.game.max_steps

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from atari_dqn.config.groups import EnvSettings
+from atari_dqn.envs.environment import EnvFactory, Environment
 from atari_dqn.envs.game import Feedback
-from atari_dqn.envs.player import EnvFactory, Player
 from atari_dqn.seeds import Purpose, episode_seed
 from atari_dqn.spaces import Spaces
 from atari_dqn.state import State
@@ -22,55 +22,55 @@ class Episode(NamedTuple):
     truncated: bool
 
 
-class Move(NamedTuple):
+class StepResult(NamedTuple):
     feedback: Feedback
     reached: np.ndarray
     current: np.ndarray  # differs from `reached` after a reset
     finished: Episode | None
 
 
-class Team:
+class EnvironmentVector:
     def __init__(self, settings: EnvSettings, factory: EnvFactory | None, indices: Sequence[int]) -> None:
         self._settings = settings
-        self._players = {index: Player(settings, factory) for index in indices}
+        self._envs = {index: Environment(settings, factory) for index in indices}
         self._started = dict.fromkeys(indices, 0)
         for index in indices:
             self._start_episode(index)
 
     def _start_episode(self, index: int) -> None:
         episode = self._started[index] * self._settings.envs + index
-        self._players[index].start(episode_seed(self._settings.seed, Purpose.TRAINING, episode))
+        self._envs[index].start(episode_seed(self._settings.seed, Purpose.TRAINING, episode))
         self._started[index] += 1
 
     def spaces(self) -> list[Spaces]:
-        return [player.game.spaces for player in self._players.values()]
+        return [env.game.spaces for env in self._envs.values()]
 
     def observe(self) -> list[np.ndarray]:
-        return [player.observation for player in self._players.values()]
+        return [env.observation for env in self._envs.values()]
 
-    def step(self, actions: np.ndarray) -> list[Move]:
-        moves = []
-        for index, player in self._players.items():
-            feedback = player.step(actions[index])
-            reached, finished = player.observation, None
+    def step(self, actions: np.ndarray) -> list[StepResult]:
+        results = []
+        for index, env in self._envs.items():
+            feedback = env.step(actions[index])
+            reached, finished = env.observation, None
             if feedback.terminated or feedback.truncated:
-                finished = Episode(index, player.score, len(player.actions), feedback.truncated)
+                finished = Episode(index, env.score, len(env.actions), feedback.truncated)
                 self._start_episode(index)
-            moves.append(Move(feedback, reached, player.observation, finished))
-        return moves
+            results.append(StepResult(feedback, reached, env.observation, finished))
+        return results
 
     def save(self) -> list[State]:
-        return [player.save() | {"started": self._started[index]} for index, player in self._players.items()]
+        return [env.save() | {"started": self._started[index]} for index, env in self._envs.items()]
 
     def restore(self, states: list[State], play_again: bool) -> list[bool]:
         exact = []
-        for index, player in self._players.items():
+        for index, env in self._envs.items():
             self._started[index] = states[index]["started"]
-            exact.append(play_again and player.restore(states[index]))
+            exact.append(play_again and env.restore(states[index]))
             if not exact[-1]:
                 self._start_episode(index)
         return exact
 
     def close(self) -> None:
-        for player in self._players.values():
-            player.game.close()
+        for env in self._envs.values():
+            env.game.close()
