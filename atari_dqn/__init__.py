@@ -10,6 +10,7 @@ from atari_dqn.machine import prepare_for_tensorflow as _prepare_for_tensorflow
 if TYPE_CHECKING:
     from atari_dqn.agents.ddpg import DDPG
     from atari_dqn.agents.dqn import DQN
+    from atari_dqn.agents.losses import Losses
     from atari_dqn.agents.networks import build_network
     from atari_dqn.config.config import Config
     from atari_dqn.envs.environments import Environments
@@ -35,6 +36,7 @@ __all__ = [
     "DDPG",
     "save_state",
     "load_state",
+    "Losses",
 ]
 
 # Imported on first use, so that workers, `--help` and `info` do not wait for TensorFlow.
@@ -53,6 +55,7 @@ _MODULES = {
     "DDPG": "agents.ddpg",
     "save_state": "state",
     "load_state": "state",
+    "Losses": "agents.losses",
 }
 
 _prepare_for_tensorflow()

@@ -3,6 +3,8 @@
 import difflib
 from collections.abc import Iterable
 
+REBUILD = "Restore it from a copy or, for model.keras in a run folder, let `resume` make it again."
+
 
 class InputError(ValueError):
     """The user's settings, files or folders cannot be used. The message says why, and what to do."""

@@ -4,14 +4,15 @@ import ctypes
 import math
 import os
 import platform
+import subprocess
 import sys
 from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 
-CGROUP = Path("/sys/fs/cgroup")
+CGROUP, CPUINFO = Path("/sys/fs/cgroup"), Path("/proc/cpuinfo")
 ONEDNN = "TF_ENABLE_ONEDNN_OPTS"
-PACKAGES = ("atari-dqn", "tensorflow", "keras", "numpy", "ale-py", "gymnasium")
+PACKAGES = ("tensorflow", "keras", "numpy", "ale-py", "gymnasium")
 
 
 def prepare_for_tensorflow() -> None:
@@ -54,17 +55,30 @@ def usable_memory() -> int:
     return memory
 
 
-def cpu_name() -> str:
+def _cpu_facts() -> dict[str, str]:
+    """Linux's description of the first core."""
     with suppress(OSError):
-        for line in Path("/proc/cpuinfo").read_text().splitlines():
-            if line.startswith("model name"):
-                return line.partition(":")[2].strip()
-    return platform.machine()
+        lines = CPUINFO.read_text().partition("\n\n")[0].splitlines()
+        return {name.strip(): value.strip() for name, _, value in (line.partition(":") for line in lines)}
+    return {}
+
+
+def cpu_name() -> str:
+    return _cpu_facts().get("model name", platform.machine())
+
+
+def cpu_kind() -> str:
+    """Arm processors have no name, and virtual machines give one name to several generations."""
+    if sys.platform == "darwin":
+        return subprocess.getoutput("/usr/sbin/sysctl -n machdep.cpu.brand_string")
+    facts = _cpu_facts()
+    telling = ("vendor_id", "cpu family", "model", "CPU implementer", "CPU variant", "CPU part")
+    return " ".join(facts[name] for name in telling if name in facts)
 
 
 def arithmetic(device: str, threads: int) -> dict[str, str]:
     """A resumed run is bit-identical as long as none of this changes."""
-    hardware = {"cpu": cpu_name(), "device": device, "threads": str(threads)}
+    hardware = {"cpu": cpu_name(), "cpu kind": cpu_kind(), "device": device, "threads": str(threads)}
     return hardware | {ONEDNN: os.environ.get(ONEDNN, "unset")} | package_versions()
 
 

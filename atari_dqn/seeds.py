@@ -14,6 +14,8 @@ class Stream(IntEnum):
     STICKY_ACTIONS = 3
     EVALUATION_ACTIONS = 4
     DATA_SPLITS = 5
+    LOSS = 6
+    TRANSFORM = 7
 
 
 class Purpose(IntEnum):
@@ -31,8 +33,8 @@ SEEDS_PER_PURPOSE = 2**30
 GOLDEN_STRIDE = 663_608_943
 
 
-def generator(seed: int, stream: Stream) -> np.random.Generator:
-    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(int(stream),)))
+def generator(seed: int, stream: Stream, *key: int) -> np.random.Generator:
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(int(stream), *key)))
 
 
 def episode_seed(seed: int, purpose: Purpose, episode: int) -> int:

@@ -12,7 +12,7 @@ import numpy as np
 import atari_dqn
 from atari_dqn.cli.main import main
 from atari_dqn.runs.checkpoints import Checkpoints
-from atari_dqn.runs.logs import COLUMNS, read_log
+from atari_dqn.runs.log_files import COLUMNS, read_log
 
 ROOT = Path(__file__).parent.parent
 TINY = {"envs": 2, "threads": 1, "hidden": 16, "batch_size": 8, "replay_size": 100, "warmup_steps": 20}
@@ -46,7 +46,7 @@ def outcome(run):
         ]
         for name in COLUMNS
     }
-    parts = {name: state[name] for name in ("agent", "loop", "experience", "evaluator")}
+    parts = {name: state[name] for name in ("agent", "loop", "evaluator")}
     return parts | logs | {"replay": replay and replay | {"sealed": list(replay["sealed"])}}
 
 

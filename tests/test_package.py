@@ -57,6 +57,18 @@ def test_the_example_loop_saves_and_resumes_exactly(monkeypatch):
     np.testing.assert_equal(atari_dqn.load_state("resumed.npz"), straight)
 
 
+def test_the_example_loop_cuts_lost_episodes_and_follows_update_every(monkeypatch):
+    source = (ROOT / "scripts/examples/own_loop.py").read_text()
+    source = source.replace("warmup_steps=400", "warmup_steps=40, update_every=3, hidden=4, batch_size=2")
+    monkeypatch.setattr("atari_dqn.envs.environment.Environment.restore", lambda *_: False)
+    for steps in ("48", "64"):
+        monkeypatch.setattr(sys, "argv", ["own_loop.py", "state.npz", steps])
+        exec(source, {})
+    state = atari_dqn.load_state("state.npz")
+    assert state["agent"]["updates"] == (64 - 40) // 3
+    assert state["replay"]["tail"]["columns"]["ages"][::8].tolist() == [0, 1, 2, 3, 4, 5, 0, 1]
+
+
 def test_a_state_file_never_unpickles():
     np.savez("evil.npz", tree=np.frombuffer(b'{"a": {"$array": "0"}}', np.uint8), **{"0": np.array([{}])})
     with pytest.raises(atari_dqn.InputError, match="damaged"):

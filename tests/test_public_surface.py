@@ -9,7 +9,7 @@ from helpers import ROOT
 
 import atari_dqn
 from atari_dqn import offline
-from atari_dqn.agents.agent import Update
+from atari_dqn.agents.learner import Update
 from atari_dqn.agents.policy import Policy
 from atari_dqn.cli.main import build_parser
 from atari_dqn.config.config import flag
@@ -18,7 +18,7 @@ from atari_dqn.envs.merton import Market
 from atari_dqn.envs.vector import Episode
 from atari_dqn.experiments.grid import SweepFile
 from atari_dqn.offline.dataset import Dataset
-from atari_dqn.runs.logs import COLUMNS
+from atari_dqn.runs.log_files import COLUMNS
 from atari_dqn.training.jobs import Result
 from atari_dqn.training.observers import Progress
 from atari_dqn.transitions import Batch, Steps
@@ -27,7 +27,7 @@ SETTING_FLAGS = {flag(prefix + name) for name in atari_dqn.Config.model_fields f
 METHODS = {
     atari_dqn.Environments: "step save restore close",
     atari_dqn.ReplayBuffer: "add sample update_priorities cut save restore",
-    atari_dqn.DQN: "act learn sync_target save restore",
+    atari_dqn.DQN: "act learn sync_target save restore logged",
     Policy: "act q_values activations probabilities",
     Dataset: "subset",
 }

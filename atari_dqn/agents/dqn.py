@@ -1,46 +1,47 @@
-"""Double DQN."""
+"""Double DQN, put together from its parts. docs/dqn.md explains each."""
+
+from functools import partial
 
 import keras
-import tensorflow as tf
 
-from atari_dqn.agents.agent import Agent, Trained
+from atari_dqn.agents.agent import Agent
 from atari_dqn.agents.exploration import EpsilonGreedy, Exploration
-from atari_dqn.agents.halving import after_halving, halve
-from atari_dqn.agents.losses import double_q_values, huber, of_actions
+from atari_dqn.agents.learner import Learner, Transform
+from atari_dqn.agents.losses import Loss
+from atari_dqn.agents.networks import choose_head, learning_view
+from atari_dqn.agents.objective import Objective
+from atari_dqn.agents.policy import Policy
+from atari_dqn.agents.targets import TargetRule
+from atari_dqn.agents.targets.greedy import greedy
+from atari_dqn.agents.targets.munchausen import munchausen
+from atari_dqn.agents.td import TDLoss
 from atari_dqn.config.config import Config
+from atari_dqn.config.groups import LearningSettings
 from atari_dqn.spaces import Spaces
-from atari_dqn.transitions import Batch
 
 
 class DQN(Agent):
     """Trains `network`, which maps observations to one Q-value per action."""
 
     def __init__(
-        self, config: Config, spaces: Spaces, network: keras.Model, exploration: Exploration | None = None
+        self,
+        config: Config,
+        spaces: Spaces,
+        network: keras.Model,
+        exploration: Exploration | None = None,
+        loss: Loss | None = None,
+        transform: Transform | None = None,
     ) -> None:
-        self._after_halving = after_halving(network)
-        self._q = Trained(self._after_halving or network, config)
+        view = learning_view(network, config, spaces)
+        loss = loss or TDLoss(choose_head(config), choose_target_rule(config), config.double)
+        learner = Learner(config, {"q": Objective(config, network, view, loss)}, view.pack, transform)
         default = EpsilonGreedy(spaces, config.epsilon, config.warmup_steps, config.decay == "exponential")
-        super().__init__(config, spaces, network, {"q": self._q}, exploration or default)
+        policy = Policy(network, spaces, config.xla, learner.device)
+        super().__init__(policy, exploration or default, learner, config.seed)
+        self.arithmetic = view.arithmetic
 
-    def _prepare(self, batch: Batch) -> Batch:
-        if self._after_halving is None:
-            return batch
-        return batch._replace(
-            observations=halve(batch.observations), next_observations=halve(batch.next_observations)
-        )
 
-    def _gradient_step(
-        self, batch: Batch, learning_rate: tf.Tensor
-    ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        online, target = self._q.online, self._q.target
-        judge_q = target(batch.next_observations)
-        chooser_q = online(batch.next_observations) if self._settings.double else judge_q
-        targets = batch.returns + batch.discounts * double_q_values(chooser_q, judge_q)
-
-        with tf.GradientTape() as tape:
-            q = of_actions(online(batch.observations, training=True), batch.actions)
-            td_errors = targets - q
-            loss = tf.reduce_mean(batch.weights * huber(td_errors))
-        self._q.descend(tape, loss, learning_rate)
-        return loss, td_errors, tf.reduce_mean(q)
+def choose_target_rule(settings: LearningSettings) -> TargetRule:
+    if settings.munchausen:
+        return partial(munchausen, scale=settings.munchausen, temperature=settings.munchausen_temperature)
+    return greedy

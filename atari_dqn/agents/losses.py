@@ -1,19 +1,48 @@
-"""The maths of Q-learning. B is the batch size and A the number of actions."""
+"""What every loss is made of. B is the batch size and A the number of actions."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
 
-def of_actions(q_values: tf.Tensor, actions: tf.Tensor) -> tf.Tensor:
-    """Q(s, a) of shape (B,), from Q(s, .) of shape (B, A) and actions of shape (B,)."""
-    return tf.reduce_sum(q_values * tf.one_hot(actions, q_values.shape[1]), axis=1)
+class Networks(NamedTuple):
+    """A network in training and its lagging copy. Call either with a batch of observations."""
+
+    online: Callable[..., Any]
+    target: Callable[..., Any]
 
 
-def double_q_values(chooser_q: tf.Tensor, judge_q: tf.Tensor) -> tf.Tensor:
-    """One network picks the action and the other values it (van Hasselt et al., 2016). (B, A) to (B,).
+@dataclass(frozen=True)
+class Losses:
+    """What a loss returns. Each tensor has one number per transition, so its shape is (B,)."""
 
-    With the same Q-values in both roles this is plain DQN's maximum.
-    """
-    return of_actions(judge_q, tf.argmax(chooser_q, axis=1))
+    losses: tf.Tensor  # minimised, after weighting by importance
+    td_errors: tf.Tensor  # their sizes become the priorities
+    q: tf.Tensor  # Q(s, a), whose mean is logged
+    logged: Mapping[str, tf.Tensor] = field(default_factory=dict)  # further values, of any shape
+
+
+Loss = Callable[[Networks, Any, tf.Tensor], Losses]
+"""From the networks, a batch of tensors and a key for `tf.random.stateless_*` to the losses."""
+
+
+def td_targets(returns: tf.Tensor, discounts: tf.Tensor, next_values: tf.Tensor) -> tf.Tensor:
+    """The Bellman equation. The prediction moves to this target, and never the target to it."""
+    return tf.stop_gradient(returns + discounts * next_values)
+
+
+def of_actions(outputs: tf.Tensor, actions: tf.Tensor) -> tf.Tensor:
+    """The outputs (B, A, ...) for one action (B,) of each transition, of shape (B, ...)."""
+    return expectation(outputs, tf.one_hot(actions, outputs.shape[1]))
+
+
+def expectation(outputs: tf.Tensor, policy: tf.Tensor) -> tf.Tensor:
+    """The mean (B, ...) of outputs (B, A, ...) over actions that have the probabilities (B, A)."""
+    policy.shape.assert_is_compatible_with(outputs.shape[:2])
+    trailing = (None,) * (outputs.shape.rank - 2)
+    return tf.reduce_sum(outputs * policy[(..., *trailing)], axis=1)
 
 
 def huber(errors: tf.Tensor) -> tf.Tensor:

@@ -10,7 +10,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from atari_dqn.errors import InputError, suggest
+from atari_dqn.errors import REBUILD, InputError, suggest
 from atari_dqn.spaces import STACK_SHAPE, STACK_SIZE, Spaces
 
 
@@ -83,17 +83,17 @@ class Policy:
         return batch, 0 if array.shape == shape else slice(None)
 
 
-def keras_file(network: keras.Model) -> bytes:
+def keras_file(network: keras.Model, weights: list[np.ndarray] | None = None) -> bytes:
+    """The network as it is or, given `weights`, as it was when it had them."""
+    current = network.get_weights()
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model.keras")
-        network.save(path)
+        try:
+            network.set_weights(weights or current)
+            network.save(path)
+        finally:
+            network.set_weights(current)
         return path.read_bytes()
-
-
-def snapshot(network: keras.Model) -> keras.Model:
-    copy = keras.models.clone_model(network)
-    copy.set_weights(network.get_weights())
-    return copy
 
 
 def load_network(path: Path, into: keras.Model | None = None) -> keras.Model:
@@ -106,6 +106,6 @@ def load_network(path: Path, into: keras.Model | None = None) -> keras.Model:
     except Exception as error:  # Keras raises many kinds, depending on where the file is broken
         cause = str(error).strip().partition("\n")[0][:200]
         raise InputError(
-            f"Cannot load {path}: {cause}\nRestore it from a copy or, if it has layers of your own, "
+            f"Cannot load {path}: {cause}\n{REBUILD} If it has layers of your own, "
             "pass the function that builds it as `network` to `evaluate` or `load_agent`."
         ) from error

@@ -32,3 +32,11 @@ def start_tensorflow(threads: int, device: str, overlap: bool = False) -> tuple[
     if on_gpu:
         tf.config.experimental.enable_op_determinism()
     return tf.config.threading.get_intra_op_parallelism_threads(), "GPU:0" if on_gpu else "CPU:0"
+
+
+def device_model(device: str) -> dict[str, str]:
+    """Two models of GPU round differently."""
+    if not device.startswith("GPU"):
+        return {}
+    details = tf.config.experimental.get_device_details(tf.config.list_physical_devices("GPU")[0])
+    return {"gpu": details.get("device_name", "unknown")}

@@ -11,6 +11,7 @@ from atari_dqn.config.files import plain_keys, preset_names, read_toml
 from atari_dqn.config.groups import GROUPS
 from atari_dqn.config.values import as_typed
 from atari_dqn.errors import InputError, suggest
+from atari_dqn.training.own_parts import KINDS, load_parts
 
 
 class Parser(argparse.ArgumentParser):
@@ -79,6 +80,15 @@ def given_settings(arguments: argparse.Namespace) -> dict[str, Any]:
     flags = {name: value for name, value in vars(arguments).items() if name in Config.model_fields}
     given = {name: value for name, value in flags.items() if value is not None}
     return (plain_keys(read_toml(Path(file).expanduser())) if file else {}) | given
+
+
+def add_part_argument(parser: Parser) -> None:
+    text = f"a part of your own; the kinds are {', '.join(KINDS)}"
+    parser.add_argument("--part", action="append", default=[], metavar="KIND=module:name", help=text)
+
+
+def given_parts(arguments: argparse.Namespace) -> dict[str, Any]:
+    return load_parts(**{kind.lower(): name for kind, _, name in (p.partition("=") for p in arguments.part)})
 
 
 def add_policy_arguments(parser: Parser) -> None:

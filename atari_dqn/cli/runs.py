@@ -4,6 +4,7 @@ import os
 import shlex
 import sys
 from argparse import Namespace
+from collections.abc import Sequence
 from contextlib import redirect_stdout
 from typing import Any
 
@@ -14,6 +15,7 @@ from atari_dqn.evaluation.saved import SavedPolicy
 from atari_dqn.evaluation.scores import Protocol
 from atari_dqn.runs.folder import RunFolder
 from atari_dqn.runs.status import PAUSED, final_score, run_info
+from atari_dqn.terminal import say
 from atari_dqn.training.jobs import Result
 
 
@@ -24,12 +26,14 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("--config", metavar="FILE.toml", help="settings, over the preset and under the flags")
     parser.add_argument("--init-from", metavar="PATH", help="start a new run from these trained weights")
     parser.add_argument("--window", action="store_true", help="show a game while it learns")
+    common.add_part_argument(parser)
     common.add_settings(parser)
 
     parser = common.add_command(commands, "resume", resume)
     parser.add_argument("run", metavar="DIR", help="the run's folder")
     parser.add_argument("--env", metavar="module:Id-v0", help="needed again for a run on your own module")
     parser.add_argument("--window", action="store_true", help="show a game while it learns")
+    common.add_part_argument(parser)
     common.add_settings(parser, resuming=True)
 
     parser = common.add_command(commands, "evaluate", evaluate)
@@ -51,17 +55,17 @@ def add_commands(commands: Any) -> None:
 def train(arguments: Namespace) -> int:
     """Train an agent. The same command again continues the run."""
     config = Config(**common.given_settings(arguments))
-    return conclude(atari_dqn.train(config, **common.picked(arguments, "run init_from window")))
+    options = common.picked(arguments, "run init_from window") | common.given_parts(arguments)
+    return conclude(atari_dqn.train(config, **options), arguments.part)
 
 
 def resume(arguments: Namespace) -> int:
     """Continue a run with its saved settings."""
-    return conclude(
-        atari_dqn.resume(arguments.run, window=arguments.window, **common.given_settings(arguments))
-    )
+    options = common.given_settings(arguments) | common.given_parts(arguments)
+    return conclude(atari_dqn.resume(arguments.run, window=arguments.window, **options), arguments.part)
 
 
-def conclude(result: Result) -> int:
+def conclude(result: Result, parts: Sequence[str] = ()) -> int:
     """Says what to type next, and returns the exit status."""
     folder = RunFolder(result.run)
     config = folder.config()
@@ -69,20 +73,20 @@ def conclude(result: Result) -> int:
     where = [f"./{result.run}" if str(result.run).startswith("-") else str(result.run)]
     where += ["--env", env] if ":" in env or env == "ENV" else []
     program = os.environ.get("ATARI_DQN_COMMAND", "atari-dqn")
-    print(f"{result.status.capitalize()} at step {result.step:,}, saved in {result.run}.")
+    say(f"{result.status.capitalize()} at step {result.step:,}, saved in {result.run}.")
     if result.status == "finished":
         if config.target_score is not None and result.step < config.steps:
-            print("It reached its --target-score. To train on, add: --target-score none")
+            say("It reached its --target-score. To train on, add: --target-score none")
         if folder.identity().spaces.frames:
-            print("To watch it play (--window shows it live):")
+            say("To watch it play (--window shows it live):")
             where += ["--video", "play.webm"]
         else:
-            print("To score it (and with --video play.webm or --window, to watch it play):")
-        print(" ", shlex.join([program, "evaluate", *where]))
+            say("To score it (and with --video play.webm or --window, to watch it play):")
+        say(" ", shlex.join([program, "evaluate", *where]))
         return 0
-    print("To go on, run the same command again.")
+    say("To go on, run the same command again.")
     if "online" in folder.identity().traits:
-        print("Or:", shlex.join([program, "resume", *where]))
+        say("Or:", shlex.join([program, "resume", *where, *(f"--part={part}" for part in parts)]))
     return exit_status(result)
 
 
@@ -124,6 +128,6 @@ def info(arguments: Namespace) -> int:
     for name, value in facts.items():
         if not name.endswith("_score"):  # a score is only printed with its protocol
             print(f"{name:15} {f'{value:,}' if type(value) is int else value}")
-    if final := final_score(RunFolder(arguments.run), facts["step"]):
+    if facts["final_score"] is not None and (final := final_score(RunFolder(arguments.run))):
         print(f"{'final_score':15} {final['mean']:g} ({Protocol(**final['protocol'])})")
     return 0

@@ -47,12 +47,17 @@ class Config(
         return self.model_dump(exclude_unset=True)
 
     def replace(self, **changes: Any) -> "Config":
-        """A validated copy with some settings changed. The preset is not read again."""
-        return saved_config(self.model_dump() | changes)
+        """A validated copy in which these settings count as given too."""
+        changes = plain_keys(changes)
+        if changes.get("preset", self.preset) != self.preset:
+            return Config(**self.given() | changes)
+        copy = saved_config(self.model_dump() | changes)
+        copy.model_fields_set.intersection_update(self.model_fields_set | changes.keys())
+        return copy
 
 
 def saved_config(values: dict[str, Any]) -> Config:
-    """Settings as they were resolved once. The preset is only a label here: it may have been retuned."""
+    """Settings as they were resolved once. The preset is only a label here, and is not read again."""
     label = str(values.get("preset", ""))
     return Config(**values | {"preset": ""}).model_copy(update={"preset": label})
 
@@ -89,25 +94,6 @@ def differences(saved: Config, given: dict[str, Any]) -> list[str]:
         for name, value in given.items()
         if not _extra(name)["free"] and value != getattr(saved, name)
     ]
-
-
-def refuse_conflicts(config: Config) -> None:
-    """Rules for training in an environment. They hold between resolved settings only."""
-    smallest = max(config.warmup_steps, config.batch_size, (config.n_step + 1) * config.envs)
-    if config.replay_size < smallest:
-        raise InputError(
-            f"--replay-size {config.replay_size} cannot hold the warm-up ({config.warmup_steps}), a batch "
-            f"({config.batch_size}) and --n-step + 1 steps of every environment. "
-            f"Raise it to {smallest}, or lower --warmup-steps or the others."
-        )
-    if config.workers > config.envs:
-        raise InputError(f"--workers {config.workers} exceeds --envs {config.envs}. Lower --workers.")
-    if config.target_score is not None and config.target_metric == "evaluation" and not config.eval_every:
-        raise InputError("--target-score needs evaluations. Set --eval-every, or --target-metric training.")
-    if config.decay == "exponential":
-        for name in ("epsilon", "noise"):
-            if any(level == 0 for _, level in getattr(config, name)):
-                raise InputError(f"--decay exponential never reaches 0. Keep {flag(name)} above it.")
 
 
 def _extra(name: str) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """TOML files: the presets, and those that users write."""
 
+import re
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -42,3 +43,13 @@ def read_preset(name: str) -> dict[str, Any]:
     if name not in names:
         raise InputError(f"Unknown preset '{name}'.{suggest(name, names)} The presets: {', '.join(names)}.")
     return read_toml(PRESETS / f"{name}.toml")
+
+
+def preset_family(name: str) -> str:
+    """What the versions of a recipe share: `fast-v2` is a later `fast`."""
+    return re.sub(r"-v\d+$", "", name)
+
+
+def newest_preset(family: str) -> str:
+    versions = [name for name in preset_names() if preset_family(name) == family]
+    return max(versions, key=lambda name: int(name.removeprefix(family).removeprefix("-v") or 1))

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from atari_dqn.config.parts import TORSOS
 from atari_dqn.config.values import (
     Count,
     LowerCase,
@@ -14,6 +15,7 @@ from atari_dqn.config.values import (
     Seconds,
     Table,
     Widths,
+    one_of,
 )
 
 
@@ -71,11 +73,14 @@ class ReplaySettings(Seeded):
 class NetworkSettings(Seeded):
     """network"""
 
-    architecture: Annotated[Literal["light", "nature", "mlp"], LowerCase] = setting(
+    architecture: Annotated[str, one_of(TORSOS), LowerCase] = setting(
         "light", "light or nature for frames, mlp for vectors"
     )
     hidden: Widths = setting((256,), "widths of the dense layers, such as 256,256")
     dueling: bool = setting(False, "separate the state's value from the advantages", needs="dqn")
+    quantiles: Count = setting(
+        0, "quantiles of the return to learn per action; 0 learns its mean alone", needs="dqn", le=256
+    )
     layer_norm: bool = setting(False, "normalise the output of each dense layer")
     normalize: bool = setting(False, "centre and scale the input by the first batch")
     bfloat16: bool = setting(
@@ -94,6 +99,12 @@ class LearningSettings(Seeded):
     adam_epsilon: float = setting(1e-8, "Adam's epsilon", gt=0)
     max_grad_norm: float = setting(0.0, "limit of the gradient's global norm; 0 is off", ge=0)
     double: bool = setting(True, "double Q-learning targets", needs="dqn")
+    munchausen: Probability = setting(
+        0.0, "share of an action's disadvantage that is taken off its reward; 0 is off", needs="dqn"
+    )
+    munchausen_temperature: float = setting(
+        0.03, "softness of the policy in those targets; 0 is advantage learning", needs="dqn", ge=0
+    )
     target_every: PositiveCount = setting(10_000, "steps between updates of the target network")
     tau: float = setting(1.0, "share of the online weights that such an update copies", gt=0, le=1)
     xla: bool = setting(False, "compile with XLA: on a CPU, faster for mlp and slower for convolutions")
@@ -139,6 +150,8 @@ class RunSettings(Seeded):
     """run"""
 
     preset: Annotated[str, LowerCase] = setting("", "named set of defaults; chosen for the environment")
+    label: str = setting("", "name of the run in reports and in its default folder", free=True, max_length=80)
+    own: Table = setting({}, "hyperparameters of your own loss or agent, as a JSON object", needs="online")
     steps: PositiveCount = setting(100_000, "length of the run, in steps", free=True)
     max_time: Seconds = setting(0, "pause after this long per launch, such as 8h; 0 is off", free=True)
     device: Annotated[Literal["auto", "cpu", "gpu"], LowerCase] = setting(

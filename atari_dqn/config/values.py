@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections.abc import Collection
 from decimal import Decimal, InvalidOperation
 from typing import Annotated, Any
 
@@ -78,6 +79,15 @@ def refuse_null(value: Any) -> Any:
         for item in value.values() if isinstance(value, dict) else value:
             refuse_null(item)
     return value
+
+
+def one_of(names: Collection[str]) -> AfterValidator:
+    def check(name: str) -> str:
+        if name not in names:
+            raise ValueError(f"must be one of {', '.join(names)}")
+        return name
+
+    return AfterValidator(check)
 
 
 LowerCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)

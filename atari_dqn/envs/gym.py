@@ -1,8 +1,5 @@
 """Any Gymnasium environment, as frames or a flat vector in and an index or a flat vector out."""
 
-import importlib
-import sys
-from pathlib import Path
 from typing import Any
 
 import gymnasium
@@ -12,6 +9,7 @@ from gymnasium import spaces as gym_spaces
 from atari_dqn.envs import names
 from atari_dqn.envs.game import Feedback, shrink
 from atari_dqn.errors import InputError, RunError, suggest
+from atari_dqn.imports import import_users_module
 from atari_dqn.opencv import cv2
 from atari_dqn.spaces import STACK_SHAPE, Spaces
 
@@ -24,7 +22,7 @@ CANNOT_RENDER = "This environment does not render 'rgb_array', so it has no vide
 def make_registered(name: str, arguments: dict[str, Any], rendering: bool) -> gymnasium.Env:
     module, _, wanted = name.strip().rpartition(":")
     if module:
-        _import_from_current_folder(module)
+        import_users_module(module)
     known = list(gymnasium.registry)
     env_id = next((env_id for env_id in known if env_id.lower() == wanted.lower()), wanted)
     if rendering:
@@ -42,16 +40,6 @@ def make_registered(name: str, arguments: dict[str, Any], rendering: bool) -> gy
         if rendering and "render_mode" in str(error):
             raise InputError(CANNOT_RENDER) from error
         raise InputError(f"Cannot make '{name}': {error}. Check its id and --env-args.") from error
-
-
-def _import_from_current_folder(module: str) -> None:
-    sys.path.append(str(Path.cwd()))
-    try:
-        importlib.import_module(module)
-    except (ImportError, TypeError) as error:  # the latter for a path, such as ./module
-        raise InputError(f"Cannot import '{module}': {error}. Run from the folder that holds it.") from error
-    finally:
-        sys.path.remove(str(Path.cwd()))
 
 
 class GymGame:

@@ -10,9 +10,9 @@ from atari_dqn.config.config import Config, refuse_inapplicable
 from atari_dqn.config.values import parse_count
 from atari_dqn.envs import names
 from atari_dqn.envs.environment import EnvFactory
-from atari_dqn.errors import InputError
+from atari_dqn.errors import REBUILD, InputError
 from atari_dqn.evaluation.arena import Arena
-from atari_dqn.runs.folder import Identity, RunFolder
+from atari_dqn.runs.folder import Identity, PolicyFolder
 
 if TYPE_CHECKING:
     from atari_dqn.agents.networks import NetworkFactory
@@ -32,14 +32,14 @@ class SavedPolicy:
         if not path.exists():
             raise InputError(f"There is no {path}. Give a run folder, or a .keras file in one.")
         if path.is_dir():
-            folder = RunFolder(path)
-            folder.require_run()
+            folder = PolicyFolder(path)
+            folder.require_whole()
             path = _choose(folder, which)
         elif path.suffix != ".keras" or which is not None:
             raise InputError(f"Give a run folder, with or without --which, or one .keras file; not {path}.")
         else:
             parent = path.absolute().parent
-            folder = RunFolder(parent.parent if parent.name == "policies" else parent)
+            folder = PolicyFolder(parent.parent if parent.name == "policies" else parent)
         return cls(path, folder.config(), folder.identity())
 
     def load(self, network: NetworkFactory | None = None) -> Policy:
@@ -97,7 +97,7 @@ def load_agent(
     return SavedPolicy.find(path, which).load(network)
 
 
-def _choose(folder: RunFolder, which: str | int | None) -> Path:
+def _choose(folder: PolicyFolder, which: str | int | None) -> Path:
     name = str(which).lower()
     if which is None:
         file = folder.best_file if folder.best_file.exists() else folder.model_file
@@ -111,6 +111,6 @@ def _choose(folder: RunFolder, which: str | int | None) -> Path:
             steps = ", ".join(map(str, kept)) or "none; see --keep-every"
             raise InputError(f"--which takes best, latest or a kept step ({steps}), not {which}.") from None
     if not file.exists():
-        remedy = "No evaluation has chosen one: use --which latest." if name == "best" else "Restore it."
+        remedy = "No evaluation has chosen one: use --which latest." if name == "best" else REBUILD
         raise InputError(f"{file} is missing. {remedy}")
     return file

@@ -13,7 +13,8 @@ from atari_dqn.config.values import Count
 from atari_dqn.envs import names
 from atari_dqn.errors import InputError, suggest
 from atari_dqn.runs.folder import RunFolder, file_name
-from atari_dqn.training.plan import Extras, plan_training
+from atari_dqn.training.own_parts import KINDS, load_parts
+from atari_dqn.training.plan import Extras, plan_training, resolve_training, spelled_settings
 
 MOST_RUNS = 1_000  # the default limit of a Slurm job array
 
@@ -38,6 +39,7 @@ class Cell:
     folder: RunFolder
     given: dict[str, Any]
     config: Config
+    parts: dict[str, str]  # the user's own, as module:name
 
     @property
     def name(self) -> str:
@@ -74,20 +76,22 @@ def expand(sweep: SweepFile, out: Path) -> list[Cell]:
         name = file_name(f"{names.canonical({'env': game})['env']}-{variant}-{seed}")
         if name.lower() in cells:
             raise InputError(f"Two runs would share the folder {name}. Remove or rename one of them.")
+        parts = {kind: str(settings.pop(kind)) for kind in KINDS if kind in settings}
+        folder = RunFolder(out / name)
         try:
             # One thread unless asked: runs share the cores, and give the same bits wherever they run.
             config = Config(**{"threads": 1} | settings | {"env": game, "seed": seed})
-            plan = plan_training(config, _planning_path(RunFolder(out / name)), Extras())
+            resolved = _resolve(config, folder, Extras(load_parts(**parts)))
         except InputError as error:
             raise InputError(f"{name}: {error}") from error
-        cells[name.lower()] = Cell(variant, RunFolder(out / name), config.given(), plan.config)
+        cells[name.lower()] = Cell(variant, folder, config.given(), resolved, parts)
     return list(cells.values())
 
 
-def _planning_path(folder: RunFolder) -> Path:
+def _resolve(config: Config, folder: RunFolder, extras: Extras) -> Config:
     """A damaged run must not stop the others. It is checked as a new one, and fails when it starts."""
     try:
         folder.config()
     except InputError:
-        return folder.path / "unused"
-    return folder.path
+        return resolve_training(spelled_settings(config, extras), extras)[0]
+    return plan_training(config, folder.path, extras).config

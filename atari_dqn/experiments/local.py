@@ -38,10 +38,11 @@ class LocalRunner:
         settings = self._logs / f"{cell.name}.toml"
         given = {name: "none" if value is None else value for name, value in cell.given.items()}
         write_bytes(settings, tomli_w.dumps(given).encode())
-        command = ["train", f"--run={cell.folder.path}", f"--config={settings}", "--", cell.given["env"]]
+        command = ["train", f"--run={cell.folder.path}", f"--config={settings}"]
+        command += [*(f"--part={kind}={name}" for kind, name in cell.parts.items()), "--", cell.given["env"]]
         with self.log_file(cell).open("ab") as log:
             self._processes[cell.name] = subprocess.Popen(
-                [sys.executable, "-m", "atari_dqn", *command],
+                [sys.executable, "-P", "-m", "atari_dqn", *command],  # -P: nothing from the current folder
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

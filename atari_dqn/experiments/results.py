@@ -14,10 +14,11 @@ from atari_dqn.errors import InputError
 from atari_dqn.evaluation.scores import Protocol
 from atari_dqn.experiments.sweep import VARIANTS_FILE
 from atari_dqn.runs.checkpoints import Checkpoints
-from atari_dqn.runs.folder import RunFolder
-from atari_dqn.runs.logs import COLUMNS, read_log
-from atari_dqn.runs.status import final_score, is_finished
+from atari_dqn.runs.folder import Identity, RunFolder
+from atari_dqn.runs.log_files import COLUMNS, read_log
+from atari_dqn.runs.status import final_score, work_left
 from atari_dqn.state import read_json
+from atari_dqn.training.own_parts import KINDS
 
 Key = TypeVar("Key", bound=Hashable)
 NOT_A_VARIANT = {"env", "seed", "threads"} | free_settings() - {"steps", "target_score"}
@@ -64,19 +65,21 @@ def _read(path: Path, folder: RunFolder) -> Run:
     config = folder.config()
     logged = (path / "metrics.csv").exists()
     logs = {name: _columns(path, name, logged) for name in COLUMNS}
-    if (path / "checkpoints").exists():
+    if folder.can_resume():
         summary = Checkpoints(path).newest(verify=False).summary
-        step, finished = summary["step"], is_finished(folder, config, summary)
-    else:  # a published policy, without the means to resume it
-        step, finished = read_json(folder.final_file)["step"] if folder.final_file.exists() else 0, True
-    final = final_score(folder, step) if finished else None
+        step, finished = summary["step"], not work_left(folder, config, summary).unfinished
+        final = final_score(folder, summary) if finished else None
+    else:
+        final = final_score(folder)
+        step, finished = final["step"] if final else 0, True
     variants = read_json(path.parent / VARIANTS_FILE) if (path.parent / VARIANTS_FILE).exists() else {}
-    traits = folder.identity().traits
-    settings = applicable(config, traits) | {"warm_start": "warm_start" in traits}
+    identity = folder.identity()
+    settings = applicable(config, identity.traits) | {"warm_start": "warm_start" in identity.traits}
+    settings |= {kind: _part_name(identity, kind) for kind in KINDS}
     return Run(
         name=path.name,
         game=config.env or "custom",
-        variant=variants.get(path.name, ""),
+        variant=config.label or variants.get(path.name, ""),
         settings={name: as_typed(value) for name, value in settings.items()},
         step=step,
         finished=finished,
@@ -86,12 +89,16 @@ def _read(path: Path, folder: RunFolder) -> Run:
     )
 
 
+def _part_name(identity: Identity, kind: str) -> str:
+    if kind in identity.marks:
+        return "{name} ({code:.6})".format(**identity.marks[kind])
+    return "own" if kind in identity.custom_parts else "stock"
+
+
 def _columns(path: Path, name: str, logged: bool) -> dict[str, Any]:
     rows = read_log(path, name) if logged else []
-    try:
-        return {column: np.array([float(row[column] or "nan") for row in rows]) for column in COLUMNS[name]}
-    except ValueError as error:
-        raise InputError(f"{path / name}.csv is damaged ({error}). Restore it, or empty it.") from error
+    columns = rows[0] if rows else COLUMNS[name]
+    return {column: np.array([row[column] for row in rows], float) for column in columns}
 
 
 def _name_variants(runs: list[Run]) -> list[Run]:

@@ -16,6 +16,7 @@ from atari_dqn.errors import InputError, RunError
 from atari_dqn.experiments.grid import Cell
 from atari_dqn.state import read_json, write_json
 from atari_dqn.training.jobs import train
+from atari_dqn.training.own_parts import KINDS
 
 try:
     import submitit
@@ -41,7 +42,9 @@ class TrainingJob(submitit.helpers.Checkpointable):
         submitits_handler = signal.signal(signal.SIGUSR2, on_timeout)
         try:
             # The callback catches a signal that came just before `train` began to listen.
-            result = train(Config(**json.loads(settings)), run, callbacks=[lambda _: bool(timeouts)])
+            given = json.loads(settings)
+            parts = {kind: given.pop(kind) for kind in KINDS if kind in given}
+            result = train(Config(**given), run, callbacks=[lambda _: bool(timeouts)], **parts)
         finally:
             signal.signal(signal.SIGUSR2, submitits_handler)
         if result.status == "finished":
@@ -81,7 +84,9 @@ class SlurmRunner:
             return
         runs = [str(cell.folder.path.resolve()) for cell in cells]
         try:
-            jobs = self._executor.map_array(TrainingJob(), runs, [json.dumps(cell.given) for cell in cells])
+            jobs = self._executor.map_array(
+                TrainingJob(), runs, [json.dumps(cell.given | cell.parts) for cell in cells]
+            )
         except submitit.core.utils.FailedJobError as error:
             raise InputError(f"Slurm refused the jobs: {str(error).strip()} Check [slurm].") from error
         submitted = {cell.name: job.job_id for cell, job in zip(cells, jobs, strict=True)}

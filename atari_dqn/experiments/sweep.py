@@ -16,8 +16,7 @@ from atari_dqn.machine import usable_cores
 from atari_dqn.output import make_folder
 from atari_dqn.runs.checkpoints import Checkpoints
 from atari_dqn.runs.folder import RunFolder
-from atari_dqn.runs.logs import read_log
-from atari_dqn.runs.status import PAUSED, is_finished
+from atari_dqn.runs.status import PAUSED, last_metrics, work_left
 from atari_dqn.state import read_json, write_json
 from atari_dqn.training.stopping import StopRequests
 
@@ -110,8 +109,8 @@ def _progress(cell: Cell) -> tuple[bool, int]:
     """Whether the run is finished, and its step. If its folder is damaged, `train` will say how."""
     try:
         summary = Checkpoints(cell.folder.path).newest(verify=False).summary
-        logged = [int(row["step"]) for row in read_log(cell.folder.path, "metrics")[-1:]]
-        return is_finished(cell.folder, cell.config, summary), max([summary["step"], *logged])
+        step = max(summary["step"], last_metrics(cell.folder).get("step", 0))
+        return not work_left(cell.folder, cell.config, summary).unfinished, step
     except InputError:
         return False, 0
 

@@ -15,11 +15,13 @@ from atari_dqn.evaluation.saved import SavedPolicy
 from atari_dqn.offline.comparison_report import write_report
 from atari_dqn.offline.evaluate import PolicyEvaluator
 from atari_dqn.offline.learners import Learners, Unfinished
+from atari_dqn.offline.plan import resolve_offline
 from atari_dqn.offline.sources import Data, load_data
 from atari_dqn.offline.train import CLIP, FLOOR, FOLDS, keep_recipe
 from atari_dqn.runs.folder import RunFolder
 from atari_dqn.seeds import Purpose
 from atari_dqn.state import read_json, write_json
+from atari_dqn.terminal import say
 from atari_dqn.training.jobs import Result
 
 PER_LAUNCH = ("max_time", "device", "threads", "log_every", "checkpoint_seconds")
@@ -45,7 +47,7 @@ def compare(
     """
     given, out = names.canonical(Config(**settings).given()), Path(out).expanduser()
     whole = Learners(load_data(data), given, folds, floor, clip, quiet=True)
-    config = whole.config(out / "unused")
+    config, _ = resolve_offline(whole.dataset, given)
     splits = whole.dataset.folds(outer_folds, config.seed)
     studies = [replace(whole, dataset=training) for training, _ in splits]
     evaluators = [PolicyEvaluator(held_out, config.gamma, iterations, config.seed) for _, held_out in splits]
@@ -117,4 +119,4 @@ def _score(
 
 def _say(quiet: bool, text: str) -> None:
     if not quiet:
-        print(text, flush=True)
+        say(text)

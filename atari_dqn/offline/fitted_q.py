@@ -1,18 +1,20 @@
 """Fitted Q evaluation (Le et al., 2019): a policy's value, from data that another policy logged."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from atari_dqn.agents.agent import Agent, Trained
-from atari_dqn.agents.losses import of_actions
-from atari_dqn.agents.networks import build_network
+from atari_dqn.agents.heads.scalar import ScalarHead
+from atari_dqn.agents.learner import Learner
+from atari_dqn.agents.networks import build_network, learning_view
+from atari_dqn.agents.objective import Objective
 from atari_dqn.agents.policy import Policy
-from atari_dqn.config.config import Config
+from atari_dqn.agents.targets import Backup
+from atari_dqn.agents.td import TDLoss
+from atari_dqn.config.groups import LearningSettings, NetworkSettings
 from atari_dqn.offline.dataset import Dataset
-from atari_dqn.offline.dqn import offline_preset
 from atari_dqn.seeds import Stream, generator
-from atari_dqn.transitions import Batch
 
 import tensorflow as tf  # isort: skip  (after `agents`, which loads it quietly)
 
@@ -20,56 +22,76 @@ UPDATES = 20  # per iteration
 MOST_STARTS = 2_048
 
 
-class FittedQ(Agent):
+class PolicyBatch(NamedTuple):
+    """Transitions, with the action that the judged policy would take next."""
+
+    observations: np.ndarray
+    actions: np.ndarray
+    returns: np.ndarray
+    discounts: np.ndarray
+    next_observations: np.ndarray
+    weights: np.ndarray
+    next_actions: np.ndarray
+
+
+def follow_policy(batch: PolicyBatch, q_values: tf.Tensor, next_q_values: tf.Tensor) -> Backup:
+    return Backup(batch.returns, tf.one_hot(batch.next_actions, next_q_values.shape[1]))
+
+
+class FittedQ:
     """Judges one policy after another on the same data, compiling only once."""
 
     def __init__(self, dataset: Dataset, gamma: float, iterations: int, seed: int) -> None:
         self._dataset, self._gamma, self._iterations, self._seed = dataset, gamma, iterations, seed
-        frames = dataset.spaces.frames
-        rate = 5e-4 if frames else 3e-3
-        config = Config(
-            preset=offline_preset(dataset),
-            seed=seed,
-            warmup_steps=0,
-            batch_size=32 if frames else 256,
-            learning_rate=[(0, rate), (math.ceil(iterations / 2), rate), (iterations + 1, rate / 30)],
-        )
-        network = build_network(config, dataset.spaces)
-        self._q = Trained(network, config)
-        super().__init__(config, dataset.spaces, network, {"q": self._q}, lambda q, *_: q.argmax(axis=1))
-        self._untrained = self.save()
-        self._first_row = int(dataset.rows.min())
-        self._next_actions = tf.Variable(np.zeros(dataset.rows.max() - self._first_row + 1, np.int32))
+        spaces = dataset.spaces
+        shape, self._learning = _recipe(spaces.frames, iterations, seed)
+        network = build_network(shape, spaces)
+        view = learning_view(network, shape, spaces)
+        loss = TDLoss(ScalarHead(tf.square), follow_policy, double=False)  # not Huber: a value is a mean
+        objective = Objective(self._learning, network, view, loss)
+        self._learner = Learner(self._learning, {"q": objective}, view.pack)
+        self._q = Policy(network, spaces, self._learning.xla, self._learner.device)
+        self._untrained = self._learner.save()
         # The network learns values of about 1, whatever the size of the rewards.
         rewards = dataset.store.column("rewards", dataset.rows)
         self.scale = max(float(np.abs(dataset.returns(gamma)).mean()), float(np.abs(rewards).mean())) or 1.0
 
-    def _gradient_step(
-        self, batch: Batch, learning_rate: tf.Tensor
-    ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        next_actions = tf.gather(self._next_actions, batch.rows - self._first_row)
-        next_values = of_actions(self._q.target(batch.next_observations), next_actions)
-        targets = batch.returns / self.scale + batch.discounts * next_values
-        with tf.GradientTape() as tape:
-            q = of_actions(self._q.online(batch.observations), batch.actions)
-            loss = tf.reduce_mean(tf.square(targets - q))  # not Huber: a value is a mean, not a median
-        self._q.descend(tape, loss, learning_rate)
-        return loss, targets - q, tf.reduce_mean(q)
-
     def curve(self, policy: Policy) -> list[float]:
         """The mean of Q(s0, policy(s0)) after each iteration."""
         dataset, rng = self._dataset, generator(self._seed, Stream.SAMPLING)
-        self.restore(self._untrained)
-        next_actions = np.zeros(self._next_actions.shape, np.int32)
-        next_actions[dataset.rows - self._first_row] = dataset.apply(policy.act, dataset.rows, after=True)
-        self._next_actions.assign(next_actions)
+        self._learner.restore(self._untrained)
+        next_actions = dataset.apply(policy.act, dataset.rows, after=True).astype(np.int32)
         starts = dataset.store.observations(rng.permutation(dataset.start_rows)[:MOST_STARTS])
         first_actions = np.arange(len(starts)), policy.act(starts)
 
         curve = []
         for iteration in range(self._iterations):
-            rows = rng.choice(dataset.rows, UPDATES * self._settings.batch_size)
-            self.learn(dataset.batch(rows, self._gamma), iteration, UPDATES)
-            self.sync_target()
-            curve.append(self.scale * float(self.policy.q_values(starts)[first_actions].mean()))
+            drawn = rng.choice(len(dataset.rows), UPDATES * self._learning.batch_size)
+            batch = dataset.batch(dataset.rows[drawn], self._gamma)
+            batch = batch._replace(returns=batch.returns / self.scale)
+            self._learner.stage(PolicyBatch(*batch[:-1], next_actions[drawn]), iteration, UPDATES)()
+            self._learner.sync_target()
+            curve.append(self.scale * float(self._q.q_values(starts)[first_actions].mean()))
         return curve
+
+
+def _recipe(frames: bool, iterations: int, seed: int) -> tuple[NetworkSettings, LearningSettings]:
+    network = NetworkSettings(
+        seed=seed,
+        architecture="light" if frames else "mlp",
+        hidden=(256,) if frames else (64, 64),
+        dueling=True,
+        layer_norm=True,
+        normalize=True,
+    )
+    rate = 5e-4 if frames else 3e-3
+    learning = LearningSettings(
+        seed=seed,
+        warmup_steps=0,
+        batch_size=32 if frames else 256,
+        learning_rate=((0, rate), (math.ceil(iterations / 2), rate), (iterations + 1, rate / 30)),
+        adam_epsilon=1.5e-4 if frames else 1e-8,
+        max_grad_norm=0 if frames else 10,
+        xla=not frames,
+    )
+    return network, learning

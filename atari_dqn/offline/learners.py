@@ -5,7 +5,6 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +15,7 @@ from atari_dqn.errors import InputError
 from atari_dqn.evaluation.saved import load_agent
 from atari_dqn.offline.advantage import contrasts
 from atari_dqn.offline.dataset import Dataset
-from atari_dqn.offline.dqn import LoggedData, plan_offline
+from atari_dqn.offline.plan import plan_offline
 from atari_dqn.runs.folder import RunFolder
 from atari_dqn.state import write_bytes
 from atari_dqn.training.jobs import Result, launch
@@ -24,6 +23,9 @@ from atari_dqn.training.plan import Extras, Plan
 
 if TYPE_CHECKING:
     import keras
+
+    from atari_dqn.agents.agent import Agent
+    from atari_dqn.training.loop import Loop
 
 
 class Unfinished(Exception):
@@ -48,8 +50,12 @@ class Learners:
             raise InputError("--floor must be from 0 to 1, and --clip 0 (off) or more.")
 
     def _extras(self) -> Extras:
-        source = partial(LoggedData, dataset=self.dataset)
-        return Extras(quiet=self.quiet, logged_data=source, launched=self.launched)
+        return Extras(quiet=self.quiet, offline_loop=self._loop, launched=self.launched)
+
+    def _loop(self, config: Config, agent: Agent) -> Loop:
+        from atari_dqn.offline.loop import OfflineLoop
+
+        return OfflineLoop(config, agent, self.dataset)
 
     def _plan(self, path: Path) -> Plan:
         return plan_offline(self.dataset, RunFolder(path), self.given, self._extras())
@@ -59,7 +65,7 @@ class Learners:
         return self._plan(path).config
 
     def claim(self, path: Path) -> Config:
-        """Makes a folder that `evaluate` will play. It has no checkpoints: its model says that it is done."""
+        """Makes a policy folder. It has no checkpoints: its model says that it is done."""
         folder, plan = RunFolder(path), self._plan(path)
         if plan.new:
             with folder.locked():

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from atari_dqn.agents.networks import build_network, calibrate
+from atari_dqn.agents.networks import build_network
+from atari_dqn.agents.normalizer import calibrate
 from atari_dqn.agents.runtime import on_device, start_tensorflow
 from atari_dqn.config.config import Config
 from atari_dqn.errors import InputError
@@ -59,8 +60,8 @@ def _fit_here(dataset: Dataset, config: Config, targets: np.ndarray, loss: keras
         while True:
             yield examples(rng.choice(training.rows, size))
 
-    network = build_network(config.replace(dueling=False), dataset.spaces)
-    calibrate(network, [], next(batches())[0])
+    network = build_network(config.replace(dueling=False, quantiles=0), dataset.spaces)
+    calibrate(network, next(batches())[0])
     trainee = keras.Model(network.inputs[0], network.outputs[0])  # so that no optimiser is saved with it
     trainee.compile(keras.optimizers.Adam(LEARNING_RATE), loss, jit_compile=config.xla)
     trainee.fit(

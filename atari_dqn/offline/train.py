@@ -77,7 +77,9 @@ def keep_recipe(folder: RunFolder, name: str, recipe: dict[str, Any]) -> None:
     """Records the arguments that shape a folder's results, or refuses others than those recorded."""
     file = folder.path / name
     if file.exists():
-        saved = read_json(file)
+        saved = Config().model_dump(mode="json") | read_json(
+            file
+        )  # a setting that came later has its default
         changed = [
             f"{key} is {saved.get(key)}, not {new}" for key, new in recipe.items() if saved.get(key) != new
         ]

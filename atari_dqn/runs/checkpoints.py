@@ -11,6 +11,7 @@ import re
 import shutil
 import time
 from dataclasses import dataclass, replace
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -50,8 +51,12 @@ class Checkpoint:
     def has_replay(self) -> bool:
         return TAIL in self.manifest["files"]
 
+    @property
+    def run(self) -> Path:
+        return self.path.parent.parent
+
     def _segment_file(self, segment: dict[str, Any]) -> Path:
-        return self.path.parent.parent / "replay" / segment["file"]
+        return self.run / "replay" / segment["file"]
 
     def verify(self, with_replay: bool) -> None:
         hashes = {self.path / STATE: self.manifest["files"][STATE]}
@@ -124,7 +129,7 @@ class Checkpoints:
         for path in paths[: paths.index(checkpoint.path)]:
             for file in self._replay_folder.glob("*.npz"):
                 if file.name not in {segment["file"] for segment in segments}:
-                    file.rename(path / file.name)
+                    shutil.move(file, path / file.name)  # replay/ may be a link to another disk
             kept = path.rename(self._folder / f"{path.name}.damaged-{time.time_ns()}")
             log.warning("The damaged checkpoint is kept as %s. Delete it when you like.", kept)
         self._written = {segment["first_row"]: segment for segment in segments if with_replay}
@@ -139,7 +144,8 @@ class Checkpoints:
             files = {STATE: _write(building / STATE, state)}
             if replay:
                 files[TAIL] = _write(building / TAIL, replay | {"sealed": []})
-            manifest = {"format": FORMAT, "packages": package_versions(), "summary": summary}
+            packages = {"atari-dqn": metadata.version("atari-dqn")} | package_versions()
+            manifest = {"format": FORMAT, "packages": packages, "summary": summary}
             manifest |= {"files": files, "segments": segments}
             write_json(building / MANIFEST, manifest | {"sha256": _hash_json(manifest)})
             self._commit(building, self._folder / str(step))

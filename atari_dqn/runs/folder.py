@@ -1,12 +1,11 @@
-"""A run's folder: what it says about itself, and who may write to it."""
+"""The two kinds of folder. A policy folder is enough to play, and a run folder can also resume."""
 
-import fcntl
 import os
 import re
 import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 import tomli_w
@@ -14,11 +13,13 @@ import tomli_w
 from atari_dqn.config.config import Config, applicable, saved_config
 from atari_dqn.config.files import plain_keys, read_toml
 from atari_dqn.errors import InputError
+from atari_dqn.runs.lock import try_lock
 from atari_dqn.spaces import Spaces
-from atari_dqn.state import PARTIAL, read_json, write_bytes, write_json
+from atari_dqn.state import read_json, write_bytes, write_json
 
-FORMAT = 1
-FIRST_SAVE = {"run.json", "model.keras", "checkpoints", "config.toml", "method.json"}
+FORMAT = 2
+# What a kill can leave before config.toml is written. None of it is of any worth.
+FIRST_SAVE = re.compile(r"run\.json|method\.json|checkpoints(/(0|0\.old|next\.partial))?|.*\.partial")
 LOCK_PATIENCE = 1.0  # seconds: `info` holds the lock for an instant to see whether it is free
 
 
@@ -35,9 +36,11 @@ class Identity:
     traits: tuple[str, ...]
     custom_parts: tuple[str, ...] = ()  # names of the user's own objects, which must be passed again
     data_sha256: str = ""  # of the logged data, for an offline run
+    marks: dict[str, dict[str, str]] = field(default_factory=dict)  # the name and hash of each own part
+    donor: dict[str, str] = field(default_factory=dict)  # the policy that it started from
 
 
-class RunFolder:
+class PolicyFolder:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).expanduser()
         self.config_file = self.path / "config.toml"
@@ -46,36 +49,22 @@ class RunFolder:
         self.best_file = self.path / "best.keras"
         self.final_file = self.path / "final.json"
         self.policies = self.path / "policies"
-        self._lock_file = self.path / ".lock"
 
     def exists(self) -> bool:
-        """config.toml is written last, so a folder that has it has a checkpoint too."""
+        """A run's config.toml is written after its first checkpoint, so one that has it can resume."""
         return os.path.isfile(self.config_file) and os.path.isfile(self.identity_file)  # noqa: PTH113
 
-    def require_run(self) -> None:
+    def require_whole(self) -> None:
         if not os.path.isdir(self.path):  # noqa: PTH112
             raise InputError(f"There is no folder {self.path}. Give the folder that `train` printed.")
         if missing := [file.name for file in (self.config_file, self.identity_file) if not file.is_file()]:
             raise InputError(
-                f"{self.path} is not a whole run folder: it lacks {' and '.join(missing)}. "
+                f"{self.path} is not a whole run folder or policy folder: it lacks {' and '.join(missing)}. "
                 "Restore what is missing, or choose another folder."
             )
 
-    def require_unused(self) -> None:
-        """A new run needs a writable place that is empty, or was left by a kill during its first save."""
-        with self._writing():
-            nearest = next(path for path in (self.path, *self.path.absolute().parents) if path.exists())
-            if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-                raise InputError(f"Cannot write to {nearest}: not a writable folder. Choose another --run.")
-            names = {entry.name.removesuffix(PARTIAL) for entry in self.path.glob("[!.]*")}
-            if not names or (self._lock_file.exists() and names <= FIRST_SAVE):
-                return
-            if {"run.json", "checkpoints"} & names:
-                self.require_run()
-            raise InputError(f"{self.path} holds something other than a run. Choose another --run.")
-
     def identity(self) -> Identity:
-        self.require_run()
+        self.require_whole()
         saved = read_json(self.identity_file)
         try:
             if saved["format"] > FORMAT:
@@ -84,7 +73,8 @@ class RunFolder:
                     "Upgrade atari-dqn."
                 )
             spaces, parts = Spaces.from_json(saved["spaces"]), tuple(saved["custom_parts"])
-            return Identity(spaces, tuple(saved["traits"]), parts, saved["data_sha256"])
+            later = {name: saved[name] for name in ("marks", "donor") if name in saved}
+            return Identity(spaces, tuple(saved["traits"]), parts, saved["data_sha256"], **later)
         except (KeyError, TypeError) as error:
             raise InputError(f"{self.identity_file} is damaged. Restore it from a copy.") from error
 
@@ -105,6 +95,31 @@ class RunFolder:
         kept = {int(file.stem): file for file in self.policies.glob("*.keras") if file.stem.isdecimal()}
         return dict(sorted(kept.items()))
 
+
+class RunFolder(PolicyFolder):
+    """A folder as its writer sees it."""
+
+    def __init__(self, path: str | Path) -> None:
+        super().__init__(path)
+        self._lock_file = self.path / ".lock"
+
+    def can_resume(self) -> bool:
+        return (self.path / "checkpoints").exists()
+
+    def require_unused(self) -> None:
+        """A new run needs a writable place that is empty, or was left by a kill during its first save."""
+        with self._writing():
+            nearest = next(path for path in (self.path, *self.path.absolute().parents) if path.exists())
+            if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+                raise InputError(f"Cannot write to {nearest}: not a writable folder. Choose another --run.")
+            entries = [*self.path.glob("[!.]*"), *self.path.glob("checkpoints/*")]
+            names = {entry.relative_to(self.path).as_posix() for entry in entries}
+            if not names or (self._lock_file.exists() and all(map(FIRST_SAVE.fullmatch, names))):
+                return
+            if {"run.json", "checkpoints"} & names:
+                self.require_whole()
+            raise InputError(f"{self.path} holds something other than a run. Choose another --run.")
+
     @contextmanager
     def _writing(self) -> Iterator[None]:
         try:
@@ -114,13 +129,12 @@ class RunFolder:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """One writer at a time. The system drops the lock when its process dies, so none goes stale."""
         with self._writing():
             self.path.mkdir(parents=True, exist_ok=True)
             lock = self._lock_file.open("ab")
         with lock:
             deadline = time.monotonic() + LOCK_PATIENCE
-            while not _try_lock(lock.fileno(), fcntl.LOCK_EX):
+            while not try_lock(lock, exclusive=True):
                 if time.monotonic() > deadline:
                     raise self._busy()
                 time.sleep(0.05)
@@ -137,12 +151,4 @@ class RunFolder:
         if not self._lock_file.exists():
             return False
         with self._lock_file.open("rb") as lock:
-            return not _try_lock(lock.fileno(), fcntl.LOCK_SH)
-
-
-def _try_lock(descriptor: int, kind: int) -> bool:
-    try:
-        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
+            return not try_lock(lock, exclusive=False)

@@ -1,132 +1,143 @@
-"""The CSV logs and their TensorBoard curves. A resume cuts them back to its checkpoint."""
+"""The CSV logs and their TensorBoard curves. Checkpoints hold the rows, and the files mirror them."""
 
 import csv
 import io
 import logging
-import os
 import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import zstandard
+
 from atari_dqn.errors import InputError
+from atari_dqn.runs.log_files import COLUMNS, Row, parse_log, read_log
 from atari_dqn.state import State, write_bytes
 
 log = logging.getLogger("atari_dqn")
 
-COLUMNS = {
-    "episodes": ("step", "seconds", "env", "score", "length", "truncated"),
-    "metrics": (
-        *("step", "seconds", "steps_per_second", "updates", "episodes"),
-        *("exploration", "loss", "mean_q", "recent_score", "replay_size"),
-    ),
-    "evaluations": ("step", "seconds", "mean", "std", "episodes", "distinct", "capped", "epsilon"),
-}
-CURVES = {"episodes": (), "metrics": COLUMNS["metrics"][2:], "evaluations": ("mean", "std")}
-
-Row = dict[str, Any]
+CURVES = {"metrics": None, "evaluations": ("mean", "std")}  # None: every column
 
 
-def read_log(run: Path, name: str) -> list[Row]:
-    """The whole rows of a log, as text. A live or killed run may have left half a line after them."""
-    path = run / f"{name}.csv"
-    try:
-        lines = path.read_text(encoding="utf-8-sig").split("\n")[:-1]
-    except (OSError, UnicodeDecodeError) as error:
-        raise InputError(
-            f"{path} is missing or damaged. Restore it, or put an empty file there to go on without its rows."
-        ) from error
-    reader = csv.DictReader(lines)
-    if lines and tuple(reader.fieldnames or ()) != COLUMNS[name]:
-        raise InputError(
-            f"{path} does not start with '{','.join(COLUMNS[name])}'. Was it saved by a spreadsheet? "
-            "Restore it, or empty it to go on without its rows."
-        )
-    return list(reader)
+class MirroredFile:
+    """Content that only grows. A file that was deleted, changed or refused by a full disk is made anew."""
 
+    def __init__(self, path: Path, content: bytes = b"") -> None:
+        self.path, self.content = path, bytearray(content)
+        self._written = 0
+        self._stamp: tuple[int, ...] | None = None  # of the file as we left it
 
-class AppendedFile:
-    """Keeps in memory what a full disk refuses, until a later flush succeeds."""
+    def _current_stamp(self) -> tuple[int, ...] | None:
+        with suppress(OSError):
+            status = self.path.stat()
+            return status.st_ino, status.st_size, status.st_mtime_ns
+        return None
 
-    def __init__(self, path: Path, content: bytes) -> None:
-        write_bytes(path, content)
-        self._path, self._length = path, len(content)
-        self.pending = bytearray()
+    def replace(self, content: bytes) -> None:
+        write_bytes(self.path, content)
+        self.content = bytearray(content)
+        self._note_written()
 
-    def flush(self, to_disk: bool) -> None:
-        if not self.pending and not to_disk:
+    def flush(self) -> None:
+        if self._stamp and self._stamp == self._current_stamp():
+            if self._written < len(self.content):
+                with self.path.open("ab") as file:
+                    file.write(self.content[self._written :])
+                self._note_written()
             return
-        with self._path.open("r+b") as file:
-            file.seek(self._length)
-            file.write(self.pending)
-            file.flush()
-            if to_disk:
-                os.fsync(file.fileno())
-        self._length += len(self.pending)
-        self.pending.clear()
+        self.path.parent.mkdir(exist_ok=True)
+        found = self.path.read_bytes() if self.path.exists() else b""
+        if not (found.startswith(self.content) or self.content.startswith(found)):
+            kept = self.path.rename(self.path.with_stem(f"{self.path.stem}.edited-{time.time_ns()}"))
+            log.warning("%s was changed. That version is kept as %s.", self.path, kept.name)
+        self.replace(bytes(self.content))
+
+    def _note_written(self) -> None:
+        self._written, self._stamp = len(self.content), self._current_stamp()
 
 
 class Logs:
     def __init__(self, run: Path) -> None:
-        self._run = run
-        self._rows = dict.fromkeys(COLUMNS, 0)
-        self._files: dict[str, AppendedFile] = {}
-
-    def create(self) -> None:
-        self.restore(dict.fromkeys(COLUMNS, 0))
+        self._run, self._began = run, time.time()
+        self._columns = {name: list(columns) for name, columns in COLUMNS.items()}
+        self._tables = {name: MirroredFile(run / f"{name}.csv", _csv([COLUMNS[name]])) for name in COLUMNS}
+        self._curves = MirroredFile(run / "tensorboard" / f"events.out.tfevents.{time.time_ns()}")
+        self._warned = False
 
     def add(self, name: str, **row: Any) -> None:
-        self._files[name].pending += _csv_lines(name, [row])
-        self._files["curves"].pending += _events(name, [row])
-        self._rows[name] += 1
+        columns, table = self._columns[name], self._tables[name]
+        if new := [column for column in row if column not in columns]:
+            columns += new
+            _, *rows = csv.reader(table.content.decode().splitlines())
+            widened = _csv([columns, *(cells + [""] * len(new) for cells in rows)])
+            table.content = bytearray(widened)
+            with suppress(OSError):  # the next flush tries again
+                table.replace(widened)
+        table.content += _csv([[row.get(column) for column in columns]])
+        self._curves.content += self._events(name, [row])
 
     def flush(self) -> None:
-        with suppress(OSError):  # the next save reports it
-            for file in self._files.values():
-                file.flush(to_disk=False)
+        """Never fails: a log must not cost a run."""
+        for file in (*self._tables.values(), self._curves):
+            try:
+                file.flush()
+            except OSError as error:
+                if not self._warned:
+                    log.warning("Could not write %s (%s). The checkpoints keep its rows.", file.path, error)
+                self._warned = True
 
     def save(self) -> State:
-        """Puts every row on disk, since the checkpoint will count on them."""
-        self.flush()
-        for name in COLUMNS.keys() & self._files.keys():  # the curves are made anew from these
-            self._files[name].flush(to_disk=True)
-        return dict(self._rows)
+        tables = {name: zstandard.compress(table.content, 1) for name, table in self._tables.items()}
+        return {"began": self._began, "csv": {name: np.frombuffer(tables[name], np.uint8) for name in tables}}
 
     def restore(self, state: State) -> None:
-        kept = {name: read_log(self._run, name)[:count] if count else [] for name, count in state.items()}
-        for name, rows in kept.items():
-            if len(rows) < state[name]:
-                log.warning("%s.csv has lost rows: it has %d of %d.", name, len(rows), state[name])
-            header = ",".join(COLUMNS[name]).encode() + b"\n"
-            self._files[name] = AppendedFile(self._run / f"{name}.csv", header + _csv_lines(name, rows))
-            self._rows[name] = len(rows)
+        self._began = state["began"]
+        for name, packed in state["csv"].items():
+            text = zstandard.decompress(packed.tobytes())
+            self._tables[name].content = bytearray(text)
+            self._columns[name] = next(csv.reader([text.partition(b"\n")[0].decode()]))
+            if name in CURVES:
+                self._curves.content += self._events(name, parse_log(text.decode(), name, self._run))
         # TensorBoard would keep showing the points after the checkpoint, so its file is made anew.
-        folder = self._run / "tensorboard"
-        folder.mkdir(exist_ok=True)
-        for stale in folder.glob("events.out.tfevents.*"):
-            stale.unlink()
-        events = b"".join(_events(name, rows) for name, rows in kept.items())
-        self._files["curves"] = AppendedFile(folder / f"events.out.tfevents.{time.time_ns()}", events)
+        with suppress(OSError):
+            for stale in self._curves.path.parent.glob("events.out.tfevents.*"):
+                stale.unlink()
+        self.flush()
+
+    def _events(self, name: str, rows: list[Row]) -> bytes:
+        if name not in CURVES:
+            return b""
+        from tensorboard.compat.proto.event_pb2 import Event
+        from tensorboard.summary.writer.record_writer import RecordWriter
+
+        records = io.BytesIO()
+        for row in rows:
+            event = Event(step=int(row["step"]), wall_time=self._began + row["seconds"])
+            for column in CURVES[name] or [column for column in row if column not in ("step", "seconds")]:
+                if row[column] is not None:
+                    event.summary.value.add(tag=f"{name}/{column}", simple_value=float(row[column]))
+            RecordWriter(records).write(event.SerializeToString())
+        return records.getvalue()
 
 
-def _csv_lines(name: str, rows: list[Row]) -> bytes:
+def state_from_files(run: Path, counts: dict[str, int], seconds: float) -> State:
+    """What `Logs.save` would have given when the logs on disk had this many rows."""
+    tables = {}
+    for name, count in counts.items():
+        try:
+            rows = read_log(run, name)[:count] if count else []
+        except InputError as error:
+            log.warning("%s Training goes on without its rows.", error)
+            rows = []
+        if len(rows) < count:
+            log.warning("%s.csv has lost rows: it has %d of %d.", name, len(rows), count)
+        text = _csv([COLUMNS[name], *([row[column] for column in COLUMNS[name]] for row in rows)])
+        tables[name] = np.frombuffer(zstandard.compress(text), np.uint8)
+    return {"began": time.time() - seconds, "csv": tables}
+
+
+def _csv(rows: list[Any]) -> bytes:
     text = io.StringIO()
-    csv.DictWriter(text, COLUMNS[name], lineterminator="\n").writerows(rows)
+    csv.writer(text, lineterminator="\n").writerows(rows)
     return text.getvalue().encode()
-
-
-def _events(name: str, rows: list[Row]) -> bytes:
-    if not CURVES[name]:
-        return b""
-    # Imported here because `info` reads logs too, and should answer at once.
-    from tensorboard.compat.proto.event_pb2 import Event
-    from tensorboard.summary.writer.record_writer import RecordWriter
-
-    records = io.BytesIO()
-    for row in rows:
-        event = Event(step=int(row["step"]), wall_time=float(row["seconds"]))
-        for column in CURVES[name]:
-            if row[column] not in (None, ""):
-                event.summary.value.add(tag=f"{name}/{column}", simple_value=float(row[column]))
-        RecordWriter(records).write(event.SerializeToString())
-    return records.getvalue()

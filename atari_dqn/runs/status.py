@@ -1,58 +1,100 @@
 """How far a run has come, from its files alone."""
 
+import zipfile
+from contextlib import suppress
+from enum import Flag, auto
 from pathlib import Path
 from typing import Any
 
 from atari_dqn.config.config import Config
+from atari_dqn.errors import InputError
 from atari_dqn.runs.checkpoints import Checkpoints
-from atari_dqn.runs.folder import RunFolder
+from atari_dqn.runs.folder import PolicyFolder, RunFolder
+from atari_dqn.runs.log_files import read_log
 from atari_dqn.state import read_json
 
 PAUSED = 75  # the exit status after --max-time: EX_TEMPFAIL, try again later
 
 
-def reached_target(config: Config, summary: dict[str, Any]) -> bool:
-    score = summary["evaluation_score" if config.target_metric == "evaluation" else "training_score"]
-    return config.target_score is not None and score is not None and score >= config.target_score
+class Work(Flag):
+    NONE = 0
+    TRAIN = auto()
+    EVALUATE = auto()  # a periodic evaluation was abandoned
+    SCORE = auto()
+    DROP_REPLAY = auto()
+    REBUILD_POLICY = auto()
+
+    @property
+    def unfinished(self) -> bool:
+        """The other kinds only tidy a finished run."""
+        return bool(self & (Work.TRAIN | Work.EVALUATE | Work.SCORE))
+
+
+def work_left(folder: RunFolder, config: Config, summary: dict[str, Any]) -> Work:
+    """What a launch would still do for a run that stands as this checkpoint's summary says."""
+    final = final_score(folder, summary)
+    scored = final and (len(final["scores"]), final["protocol"]["epsilon"])
+    wants_score = config.final_episodes and "online" in folder.identity().traits
+    needs = {
+        Work.TRAIN: not is_trained(config, summary),
+        Work.EVALUATE: summary["evaluation_due"],
+        Work.SCORE: wants_score and scored != (config.final_episodes, config.eval_epsilon),
+        Work.DROP_REPLAY: config.drop_replay and summary["replay_size"],
+        Work.REBUILD_POLICY: not zipfile.is_zipfile(folder.model_file),
+    }
+    return Work(sum(work.value for work, needed in needs.items() if needed))
 
 
 def is_trained(config: Config, summary: dict[str, Any]) -> bool:
-    return summary["step"] >= config.steps or reached_target(config, summary)
+    score = summary["evaluation_score" if config.target_metric == "evaluation" else "training_score"]
+    reached_target = config.target_score is not None and score is not None and score >= config.target_score
+    return summary["step"] >= config.steps or reached_target
 
 
-def final_score(folder: RunFolder, step: int) -> dict[str, Any] | None:
-    """The final score, unless the run has been extended since."""
+def final_score(folder: PolicyFolder, summary: dict[str, Any] | None = None) -> dict[str, Any] | None:
+    """The final score, unless it belongs to other weights than those of this checkpoint's summary."""
     final = read_json(folder.final_file) if folder.final_file.exists() else None
-    return final if final and final["step"] == step else None
-
-
-def lacks_final_score(folder: RunFolder, config: Config, step: int) -> bool:
-    if not config.final_episodes or "online" not in folder.identity().traits:
-        return False
-    final, wanted = final_score(folder, step), (config.final_episodes, config.eval_epsilon)
-    return not final or (len(final["scores"]), final["protocol"]["epsilon"]) != wanted
-
-
-def is_finished(folder: RunFolder, config: Config, summary: dict[str, Any]) -> bool:
-    waiting = summary["evaluation_due"] or lacks_final_score(folder, config, summary["step"])
-    return is_trained(config, summary) and not waiting
+    owner = ("step", "weights_sha256")  # format 1 has only the step
+    if final and summary and any(final.get(key, summary[key]) != summary[key] for key in owner):
+        return None
+    return final
 
 
 def run_info(path: str | Path) -> dict[str, Any]:
-    """The state of a run as of its newest checkpoint."""
+    """The state of a run as of its newest checkpoint. A live run's newer figures come from its log."""
     folder = RunFolder(path)
     config = folder.config()
-    checkpoint = Checkpoints(folder.path).newest(with_replay=False)
-    checkpoint.warn_if_fallback()
-    summary = checkpoint.summary
-    finished = is_finished(folder, config, summary)
-    final = final_score(folder, summary["step"])
     counters = ("step", "updates", "episodes", "replay_size", "replay_bytes", "weights_sha256", "exact")
+    facts = dict.fromkeys((*counters, "seconds", "best_score"))
+    if folder.can_resume():
+        checkpoint = Checkpoints(folder.path).newest(with_replay=False)
+        checkpoint.warn_if_fallback()
+        facts = {name: checkpoint.summary[name] for name in facts}
+        final = final_score(folder, checkpoint.summary)
+        unfinished = work_left(folder, config, checkpoint.summary).unfinished
+        status = "running" if folder.is_live() else "paused" if unfinished else "finished"
+    else:
+        final, status = final_score(folder), "policy"
+        facts["step"] = final and final["step"]
+    row = last_metrics(folder)
+    if status == "running" and row.get("step", 0) > (facts["step"] or 0):
+        facts |= {name: row[name] for name in ("step", "updates", "episodes", "seconds")}
+    speed = row.get("steps_per_second")
+    left = max(0, config.steps - (facts["step"] or 0))
     return {
-        "status": "running" if folder.is_live() else "finished" if finished else "paused",
+        "status": status,
         "format": read_json(folder.identity_file)["format"],
         "env": config.env,
         "steps": config.steps,
-        **{name: summary[name] for name in (*counters, "seconds", "best_score")},
+        **facts,
         "final_score": final["mean"] if final else None,
+        "steps_per_second": speed,
+        "seconds_left": round(left / speed) if speed and status in ("running", "paused") else None,
+        "recent_score": row.get("recent_score"),
     }
+
+
+def last_metrics(folder: PolicyFolder) -> dict[str, Any]:
+    with suppress(InputError, IndexError):
+        return read_log(folder.path, "metrics")[-1]
+    return {}

@@ -3,12 +3,11 @@
 import datetime
 import time
 from collections import deque
-from contextlib import suppress
 from typing import Self
 
-from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
+from atari_dqn.terminal import console
 from atari_dqn.training.loop import Loop
 from atari_dqn.training.recorder import Recorder
 
@@ -19,7 +18,7 @@ SPEED_SECONDS = 60  # the speed shown is over about this long
 class Display:
     def __init__(self, loop: Loop, recorder: Recorder, steps: int, quiet: bool) -> None:
         self._loop, self._recorder, self._steps = loop, recorder, steps
-        self._console = Console(quiet=quiet, soft_wrap=True, markup=False, highlight=False, emoji=False)
+        self._console = console(quiet)
         self._live = self._console.is_terminal and not quiet
         self._period = BAR_SECONDS if self._live else LINE_SECONDS
         columns = BarColumn(bar_width=None), TextColumn("{task.description}")
@@ -39,8 +38,7 @@ class Display:
             self._bar.stop()
 
     def say(self, text: str) -> None:
-        with suppress(OSError):  # the disk that holds the output may be full, and the run need not end
-            self._console.print(text)
+        self._console.print(text)
 
     def after_tick(self) -> None:
         loop, now = self._loop, time.monotonic()
@@ -59,8 +57,8 @@ class Display:
         loop = self._loop
         left = datetime.timedelta(seconds=round(max(0, self._steps - loop.step) / speed))
         figures = {"loss": self._loss, "score": self._recorder.recent_score}
-        if loop.experience.replay is not None:
-            name = "eps" if loop.experience.spaces.discrete else "noise"
+        if loop.replay is not None:
+            name = "eps" if loop.agent.policy.spaces.discrete else "noise"
             figures = {name: loop.agent.exploration_level(loop.step)} | figures
         known = (f"{name} {value:.4g}" for name, value in figures.items() if value is not None)
         return "  ".join([f"{loop.step:,}/{self._steps:,}", f"{speed:.0f}/s", f"{left} left", *known])

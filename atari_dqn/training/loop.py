@@ -1,20 +1,23 @@
-"""The training loop: one tick, in a fixed order. Everything else watches from outside."""
+"""What every tick shares: a clock in steps, and updates that run beside the rest of the tick."""
 
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
 
-from atari_dqn.agents.agent import Agent, Update
+from atari_dqn.agents.agent import Agent
+from atari_dqn.agents.learner import Update
 from atari_dqn.config.groups import LearningSettings
 from atari_dqn.config.values import crossings
+from atari_dqn.envs.vector import Episode
+from atari_dqn.replay.buffer import ReplayBuffer
 from atari_dqn.state import State
-from atari_dqn.training.experience import Experience
 from atari_dqn.transitions import Batch
 
 
-class Lesson(NamedTuple):
+class StagedBatch(NamedTuple):
     """A tick's updates, ready to run. It is drawn a tick ahead, so that sampling hides behind learning."""
 
     rows: np.ndarray
@@ -22,56 +25,55 @@ class Lesson(NamedTuple):
     learn: Callable[[], Update]
 
 
-class Loop:
-    def __init__(self, settings: LearningSettings, agent: Agent, experience: Experience) -> None:
-        self._settings, self.agent, self.experience = settings, agent, experience
-        self.step = 0
+class Loop(ABC):
+    """Logs, evaluations, callbacks and saves watch it from outside, between ticks."""
+
+    finished: Sequence[Episode] = ()  # the episodes that the last tick ended
+    replay: ReplayBuffer | None = None  # saved in segments, beside the rest of the state
+
+    def __init__(self, settings: LearningSettings, agent: Agent, steps_per_tick: int, warmup: int) -> None:
+        self._settings, self.agent, self.steps_per_tick = settings, agent, steps_per_tick
+        self.step, self.learning_starts = 0, warmup
         self.update: Update | None = None  # the result of the last tick's learning
-        self._lesson: Lesson | None = None
-        self._learner = ThreadPoolExecutor(1, "learner")
+        self._staged: StagedBatch | None = None
+        self._learner_thread = ThreadPoolExecutor(1, "learner")
 
-    def tick(self) -> None:
-        agent, experience, step = self.agent, self.experience, self.step
-        next_step = step + experience.steps_per_tick
-        lesson = self._lesson or self._draw(step)  # logged data can be learned from in the very first tick
+    @abstractmethod
+    def tick(self) -> None: ...
 
-        experience.choose_actions(agent, step)
-        # TensorFlow releases Python's lock, so the learner and the emulator each get a core.
-        # They share nothing until the join, so their timing cannot change a result.
-        learning = self._learner.submit(lesson.learn) if lesson else None
-        experience.play()
-        self._lesson = self._draw(next_step)
-        self.update = learning.result() if learning else None
+    @abstractmethod
+    def restore(self, state: State, replay_state: State | None) -> bool:
+        """After the agent's. Says whether the run goes on exactly."""
 
-        if lesson and self.update:
-            experience.update_priorities(lesson.rows, self.update.td_errors)
-        experience.store()
-        for _ in range(self._due(step, self._settings.target_every)):
-            agent.sync_target()
-        self.step = next_step
+    def _start_learning(self, batch: StagedBatch | None) -> Future[Update] | None:
+        """TensorFlow releases Python's lock, so the learner gets a core while this thread goes on."""
+        return self._learner_thread.submit(batch.learn) if batch else None
 
     def _due(self, step: int, period: int) -> int:
         """How many periods end in the tick that starts at `step`. They count from the end of warm-up."""
-        since_warmup = step - self.experience.learning_starts
-        return crossings(since_warmup, since_warmup + self.experience.steps_per_tick, period)
+        since_warmup = step - self.learning_starts
+        return crossings(since_warmup, since_warmup + self.steps_per_tick, period)
 
-    def _draw(self, step: int) -> Lesson | None:
+    def _draw(self, sample: Callable[[int, int], Batch], step: int) -> StagedBatch | None:
+        """The batch for the tick that starts at `step`, if an update is due in it."""
         size = self._due(step, self._settings.update_every) * self._settings.batch_size
-        return self._stage(self.experience.sample(size, step), step) if size else None
+        return self._stage(sample(size, step), step) if size else None
 
-    def _stage(self, batch: Batch, step: int) -> Lesson:
+    def _stage(self, batch: Batch, step: int) -> StagedBatch:
         updates = len(batch.rows) // self._settings.batch_size
-        return Lesson(batch.rows, batch.weights, self.agent.stage(batch, step, updates))
+        return StagedBatch(batch.rows, batch.weights, self.agent.stage(batch, step, updates))
+
+    def _end_tick(self) -> None:
+        for _ in range(self._due(self.step, self._settings.target_every)):
+            self.agent.sync_target()
+        self.step += self.steps_per_tick
 
     def save(self) -> State:
-        drawn = self._lesson and {"rows": self._lesson.rows, "weights": self._lesson.weights}
+        drawn = self._staged and {"rows": self._staged.rows, "weights": self._staged.weights}
         return {"step": self.step, "drawn": drawn}
 
-    def restore(self, state: State) -> None:
-        """After the agent and the experience. If that lost its replay, the drawn batch went with it."""
-        self.step, self._lesson = state["step"], None
-        if state["drawn"] and self._due(self.step, self._settings.update_every):
-            self._lesson = self._stage(self.experience.gather(**state["drawn"]), self.step)
+    def _restore_batch(self, state: State, gather: Callable[..., Batch]) -> None:
+        self._staged = self._stage(gather(**state["drawn"]), self.step) if state["drawn"] else None
 
     def close(self) -> None:
-        self._learner.shutdown()
+        self._learner_thread.shutdown()

@@ -15,6 +15,7 @@ from atari_dqn.config.config import Config
 from atari_dqn.envs.environment import EnvFactory
 from atari_dqn.envs.vector import Episode
 from atari_dqn.evaluation.arena import Arena
+from atari_dqn.evaluation.scores import Evaluation
 from atari_dqn.evaluation.screens import Window
 from atari_dqn.machine import usable_memory
 from atari_dqn.replay.buffer import ReplayBuffer
@@ -39,6 +40,8 @@ class Progress:
     finished: Sequence[Episode]
     policy: Policy
     metadata: dict[str, Any]
+    evaluation: Evaluation | None = None  # if one was played after this tick
+    metrics: dict[str, Any] | None = None  # the row of metrics.csv, if this tick wrote one
 
 
 Callback = Callable[[Progress], object]

@@ -6,50 +6,47 @@ import json
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from atari_dqn.config.config import Config, differences, refuse_conflicts, refuse_inapplicable
+from atari_dqn.config.config import Config, differences, refuse_inapplicable
+from atari_dqn.config.files import preset_family
+from atari_dqn.config.resolve import refuse_conflicts, resolve
 from atari_dqn.config.values import as_typed
 from atari_dqn.envs import names
-from atari_dqn.envs.environment import EnvFactory, make_game
+from atari_dqn.envs.environment import make_game
 from atari_dqn.errors import InputError
-from atari_dqn.evaluation.saved import SavedPolicy, require_own_env
+from atari_dqn.evaluation.saved import require_own_env
 from atari_dqn.machine import usable_cores
 from atari_dqn.runs.checkpoints import Checkpoints
 from atari_dqn.runs.folder import Identity, RunFolder, file_name
-from atari_dqn.runs.status import is_finished
-from atari_dqn.spaces import Spaces
+from atari_dqn.runs.status import work_left
+from atari_dqn.training import donors
 from atari_dqn.training.observers import Callback
+from atari_dqn.training.own_parts import changed_parts, check_hyperparameters, mark
 
 if TYPE_CHECKING:
-    from atari_dqn.agents.exploration import Exploration
-    from atari_dqn.agents.networks import NetworkFactory
-    from atari_dqn.training.experience import Experience
-
-PRESET_BY_ENV = {"cartpole": "cartpole", "merton": "merton"}
-MOST_THREADS = 8  # batches this small gain nothing from more
+    from atari_dqn.agents.agent import Agent
+    from atari_dqn.training.loop import Loop
 
 
 @dataclass(frozen=True)
 class Extras:
     """What a launch takes besides settings. None of it is stored, except the metadata."""
 
-    env_factory: EnvFactory | None = None
-    network: NetworkFactory | None = None
-    exploration: Exploration | None = None
+    parts: dict[str, Any] = field(default_factory=dict)  # the user's own, by kind
     callbacks: Sequence[Callback] = ()
     metadata: dict[str, Any] | None = None
     init_from: str | Path | None = None
     window: bool = False
     quiet: bool = False
-    logged_data: Callable[[Config], Experience] | None = None  # takes the place of live play
+    offline_loop: Callable[[Config, Agent], Loop] | None = None
     launched: float = field(default_factory=time.monotonic)  # `max_time` counts from here
 
     @property
-    def custom_parts(self) -> tuple[str, ...]:
-        return tuple(name for name in ("env_factory", "network", "exploration") if getattr(self, name))
+    def marks(self) -> dict[str, dict[str, str]]:
+        return {kind: mark(part) for kind, part in self.parts.items()}
 
 
 @dataclass(frozen=True)
@@ -59,65 +56,77 @@ class Plan:
     identity: Identity
     new: bool
     chose_threads: bool = False
+    changed_parts: Sequence[str] = ()
 
 
 def plan_training(config: Config, run: str | Path | None, extras: Extras) -> Plan:
     """A new run or, if the folder holds one, its continuation."""
-    given = config.given() if extras.env_factory else names.canonical(config.given())
+    given = spelled_settings(config, extras)
     if run is not None and RunFolder(run).exists():
         return plan_continuation(RunFolder(run), given, extras)
-
-    with closing(make_game(Config(**given), extras.env_factory)) as game:
-        spaces = game.spaces
-    atari = not extras.env_factory and names.is_atari(given["env"])
-    config = Config(**{"preset": _choose_preset(given.get("env", ""), atari, spaces)} | given)
-    label = file_name(config.env.rpartition(":")[2]) or "custom"
-    label += "-sticky" if config.sticky else ""
-    folder = RunFolder(Path("saved_models", f"{label}-{config.preset}-{config.seed}") if run is None else run)
+    config, identity = resolve_training(given, extras)
+    folder = RunFolder(default_folder(config, given) if run is None else run)
     if folder.exists():
-        return plan_continuation(folder, given, extras)
-
-    traits: tuple[str, ...] = (
-        "online",
-        "atari" if atari else "gymnasium",
-        "dqn" if spaces.discrete else "ddpg",
-    )
-    if config.preset.startswith("offline"):
-        raise InputError(f"The preset {config.preset} is for `offline train`. Leave out --preset.")
-    refuse_inapplicable(given, traits)
-    refuse_conflicts(config)
-    if extras.init_from:
-        _check_donor(SavedPolicy.find(extras.init_from), config.env, spaces)
-        traits += ("warm_start",)
-    return plan_new(folder, config, Identity(spaces, traits, extras.custom_parts), extras)
-
-
-def plan_new(folder: RunFolder, config: Config, identity: Identity, extras: Extras) -> Plan:
-    frames = identity.spaces.frames
-    if frames == (config.architecture == "mlp") and not extras.network:
-        raise InputError(
-            f"--architecture {config.architecture} (preset {config.preset}) does not fit "
-            f"{identity.spaces.describe()}. Leave out --preset and --architecture, "
-            f"or use --architecture {'light' if frames else 'mlp'}."
-        )
+        plan = plan_continuation(folder, given, extras)
+        if plan.changed_parts:
+            raise InputError(
+                f"{folder.path} holds another run: {'; '.join(plan.changed_parts)}. "
+                "Give this one a `label` or a `run` of its own, or name that folder as `run` to go on in it."
+            )
+        return plan
     folder.require_unused()
-    threads = config.threads or _choose_threads(config)
-    return Plan(folder, config.replace(threads=threads), identity, new=True, chose_threads=not config.threads)
+    if extras.init_from:
+        identity = replace(identity, donor=donors.record(extras.init_from, folder))
+    return Plan(folder, config, identity, new=True, chose_threads=not given.get("threads"))
+
+
+def spelled_settings(config: Config, extras: Extras) -> dict[str, Any]:
+    return config.given() if "env_factory" in extras.parts else names.canonical(config.given())
+
+
+def resolve_training(given: dict[str, Any], extras: Extras) -> tuple[Config, Identity]:
+    """What a new run would be, wherever it is put."""
+    parts = extras.parts
+    with closing(make_game(Config(**given), parts.get("env_factory"))) as game:
+        spaces = game.spaces
+    atari = "env_factory" not in parts and names.is_atari(given["env"])
+    traits = ["online", "atari" if atari else "gymnasium", "dqn" if spaces.discrete else "ddpg"]
+    if "loss" in parts and not spaces.discrete:
+        raise InputError("A `loss` of your own is for DQN. For continuous actions, give an `agent`.")
+    # A user's own code expects one Q-value per action, whatever head the preset has.
+    inherited: dict[str, Any] = {"quantiles": 0} if parts.keys() & {"network", "loss", "agent"} else {}
+    if extras.init_from:
+        inherited |= donors.network_settings(extras.init_from, given.get("env", ""), spaces)
+        traits.append("warm_start")
+    config = resolve(given, spaces, traits, usable_cores(), inherited, own_network="network" in parts)
+    check_hyperparameters(parts, config.own)
+    return config, Identity(spaces, tuple(traits), tuple(parts), marks=extras.marks)
+
+
+def default_folder(config: Config, given: dict[str, Any]) -> Path:
+    """It stays the same when a newer version of the default preset arrives, so scripts find their runs."""
+    game = config.env.rpartition(":")[2] or "custom"
+    preset = given.get("preset") or preset_family(config.preset)
+    words = [game, "sticky" if config.sticky else "", preset, config.label, str(config.seed)]
+    return Path("saved_models", file_name("-".join(filter(None, words))))
 
 
 def plan_continuation(folder: RunFolder, given: dict[str, Any], extras: Extras) -> Plan:
     saved, identity = folder.config(), folder.identity()
-    if ("online" in identity.traits) == bool(extras.logged_data):
-        job = "train" if extras.logged_data else "offline train"
-        raise InputError(f"{folder.path} was made by `{job}`. Continue it with that command.")
-    if identity.custom_parts != extras.custom_parts:
+    online = not extras.offline_loop
+    if ("online" in identity.traits) != online:
+        raise InputError(
+            f"{folder.path} was made by `{'offline train' if online else 'train'}`. "
+            "Continue it with that command."
+        )
+    if set(identity.custom_parts) != extras.parts.keys():
         raise InputError(
             f"This run was started with {as_typed(identity.custom_parts) or 'no parts'} of your own. "
-            f"From Python, pass the same again, not {as_typed(extras.custom_parts) or 'none'}."
+            f"From Python or with --part, pass the same again, not {as_typed([*extras.parts]) or 'none'}."
         )
-    if extras.init_from and "warm_start" not in identity.traits:
-        raise InputError(f"{folder.path} holds a run that began without --init-from. Choose another --run.")
-    given = {name: value for name, value in given.items() if (name, value) != ("threads", 0)}
+    if extras.init_from:
+        donors.require_same(extras.init_from, folder, identity)
+    given = {name: value for name, value in given.items() if not _leaves_as_saved(saved, name, value)}
     if changed := differences(saved, given):
         raise InputError(
             f"{folder.path} holds a run with other settings: {'; '.join(changed)}. "
@@ -126,17 +135,25 @@ def plan_continuation(folder: RunFolder, given: dict[str, Any], extras: Extras) 
     refuse_inapplicable(given, identity.traits)
     config = saved.replace(**given)
     _refuse_shortening(folder, saved, config.steps)
-    if not extras.logged_data:
-        require_own_env(saved, identity, given.get("env"), extras.env_factory)
+    if online:
+        require_own_env(saved, identity, given.get("env"), extras.parts.get("env_factory"))
         refuse_conflicts(config)
-    return Plan(folder, config, identity, new=False)
+    marks = extras.marks
+    changed = changed_parts(identity.marks, marks)
+    return Plan(folder, config, replace(identity, marks=marks), new=False, changed_parts=changed)
+
+
+def _leaves_as_saved(saved: Config, name: str, value: Any) -> bool:
+    if name == "preset":
+        return preset_family(value) == preset_family(saved.preset)
+    return (name, value) == ("threads", 0)
 
 
 def _refuse_shortening(folder: RunFolder, saved: Config, steps: int) -> None:
     """An old script must not mark as finished a run that has since been extended and is under way."""
     if steps < saved.steps and Checkpoints(folder.path).exist():
         summary = Checkpoints(folder.path).newest(verify=False).summary
-        if steps < summary["step"] and not is_finished(folder, saved, summary):
+        if steps < summary["step"] and work_left(folder, saved, summary).unfinished:
             raise InputError(
                 f"{folder.path} is at step {summary['step']:,} of {saved.steps:,}, past --steps {steps}. "
                 f"Leave --steps out to go on, or give {summary['step']} to finish here."
@@ -149,26 +166,3 @@ def checked_metadata(metadata: Any) -> dict[str, Any]:
         return json.loads(json.dumps(dict(metadata), default=lambda numpy_value: numpy_value.tolist()))
     except (AttributeError, TypeError, ValueError) as error:
         raise InputError(f"metadata must be a dict of JSON values: {error}.") from error
-
-
-def _choose_preset(env: str, atari: bool, spaces: Spaces) -> str:
-    if spaces.frames:
-        return "fast" if atari else "pixels"
-    if not spaces.discrete:
-        return "continuous"
-    return PRESET_BY_ENV.get(env.lower().rpartition("-v")[0], "vector")
-
-
-def _choose_threads(config: Config) -> int:
-    """The light network leaves a core to the emulator. Beside the Nature network, that is nearly idle."""
-    wanted = {"mlp": 1, "light": usable_cores() - 1, "nature": usable_cores()}[config.architecture]
-    return max(1, min(wanted, MOST_THREADS))
-
-
-def _check_donor(donor: SavedPolicy, env: str, spaces: Spaces) -> None:
-    other_game = names.is_atari(env) and donor.config.env not in (env, "")
-    if other_game or not donor.identity.spaces.fits(spaces):
-        raise InputError(
-            f"{donor.file} is a model for another game: {donor.config.env}, with "
-            f"{donor.identity.spaces.describe()}. Give --init-from a run on {env or 'this environment'}."
-        )

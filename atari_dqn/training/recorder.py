@@ -1,11 +1,14 @@
 """Turns ticks into rows of episodes.csv and metrics.csv."""
 
+import re
 import statistics
 import time
 from collections import deque
 from typing import Any
 
 from atari_dqn.config.values import crossings
+from atari_dqn.errors import InputError
+from atari_dqn.runs.log_files import OWN
 from atari_dqn.runs.logs import Logs
 from atari_dqn.state import State
 from atari_dqn.training.loop import Loop
@@ -18,12 +21,20 @@ class Recorder:
     def __init__(self, loop: Loop, logs: Logs, log_every: int) -> None:
         self._loop, self._logs, self._log_every = loop, logs, log_every
         self.episodes = 0
+        self.new_row: dict[str, Any] | None = None  # of metrics.csv, if the last tick wrote one
         self._scores: deque[float] = deque(maxlen=SOLVED_EPISODES)
         self._started = time.monotonic()
         self._open_row(0.0)
 
     def _open_row(self, seconds: float) -> None:
-        self._row = {"step": self._loop.step, "seconds": seconds, "ticks": 0, "loss": 0.0, "mean_q": 0.0}
+        self._row: dict[str, Any] = {
+            "step": self._loop.step,
+            "seconds": seconds,
+            "ticks": 0,
+            "loss": 0.0,
+            "mean_q": 0.0,
+        }
+        self._row["own"] = {}  # the sum and the count of each of the user's values
 
     @property
     def seconds(self) -> float:
@@ -40,7 +51,7 @@ class Recorder:
 
     def after_tick(self) -> None:
         loop = self._loop
-        for episode in loop.experience.finished:
+        for episode in loop.finished:
             self.episodes += 1
             self._scores.append(episode.score)
             row = episode._asdict() | {"truncated": int(episode.truncated)}
@@ -49,14 +60,24 @@ class Recorder:
             self._row["ticks"] += 1
             self._row["loss"] += loop.update.loss
             self._row["mean_q"] += loop.update.mean_q
-        if crossings(loop.step - loop.experience.steps_per_tick, loop.step, self._log_every):
-            self._logs.add("metrics", **self._metrics())
+            self._add_own(loop.agent.logged())
+        self.new_row = None
+        if crossings(loop.step - loop.steps_per_tick, loop.step, self._log_every):
+            self.new_row = self._metrics()
+            self._logs.add("metrics", **self.new_row)
             self._logs.flush()
             self._open_row(self.seconds)
 
+    def _add_own(self, values: dict[str, float]) -> None:
+        for name, value in values.items():
+            if not re.fullmatch(r"[a-z0-9_]+", str(name)):
+                raise InputError(f"Name a logged value with a-z, digits and _ only, unlike {name!r}.")
+            total, count = self._row["own"].get(name, (0.0, 0))
+            self._row["own"][name] = [total + float(value), count + 1]
+
     def _metrics(self) -> dict[str, Any]:
         loop, row, seconds = self._loop, self._row, self.seconds
-        replay = loop.experience.replay
+        replay = loop.replay
         return {
             "step": loop.step,
             "seconds": seconds,
@@ -68,7 +89,7 @@ class Recorder:
             "mean_q": row["mean_q"] / row["ticks"] if row["ticks"] else None,
             "recent_score": self.recent_score,
             "replay_size": None if replay is None else len(replay),
-        }
+        } | {OWN + name: total / count for name, (total, count) in row["own"].items()}
 
     def save(self) -> State:
         return {

@@ -1,5 +1,6 @@
 """One launch of a run: restore, tick until there is a reason to stop, save."""
 
+import hashlib
 import logging
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -8,19 +9,24 @@ from typing import Any
 
 import numpy as np
 
-from atari_dqn.agents.policy import keras_file, snapshot
+from atari_dqn.agents.policy import keras_file
+from atari_dqn.agents.variables import structure
 from atari_dqn.config.config import applicable, differences, saved_config
 from atari_dqn.config.values import crossings
 from atari_dqn.errors import InputError
 from atari_dqn.evaluation.arena import Arena
+from atari_dqn.evaluation.scores import Evaluation
+from atari_dqn.replay.buffer import ReplayBuffer
 from atari_dqn.runs.checkpoints import Checkpoints
 from atari_dqn.runs.logs import Logs
-from atari_dqn.runs.status import is_trained, lacks_final_score
-from atari_dqn.state import write_bytes, write_json
+from atari_dqn.runs.migration import current_state
+from atari_dqn.runs.status import Work, final_score, is_trained, work_left
+from atari_dqn.state import State, write_bytes, write_json
 from atari_dqn.training.display import Display
 from atari_dqn.training.evaluator import Evaluator
 from atari_dqn.training.loop import Loop
 from atari_dqn.training.observers import Callback, Progress
+from atari_dqn.training.own_parts import changed_parts
 from atari_dqn.training.plan import Extras, Plan, checked_metadata
 from atari_dqn.training.recorder import Recorder
 from atari_dqn.training.saver import Saver
@@ -44,16 +50,16 @@ class Session:
         self._loop, self._stop, self._machine = loop, stop, machine
         self._metadata = extras.metadata or {}
         self._exact, self._dropping_replay = True, False
+        self._begun = not plan.new
+        self._network_mark = hashlib.sha256(repr(structure(loop.agent.policy.network)).encode()).hexdigest()
         self._checkpoints = Checkpoints(plan.folder.path)
         self._logs = Logs(plan.folder.path)
         self._recorder = Recorder(loop, self._logs, config.log_every)
         self._evaluator = Evaluator(config, loop, arena, self._heartbeat)
         self._saver = Saver(config.checkpoint_seconds, self._write_checkpoint)
         self.display = Display(loop, self._recorder, config.steps, extras.quiet)
-        # In the order of restoring. The experience comes first and apart, since it has the replay.
         self._parts: dict[str, Any] = {
             "agent": loop.agent,
-            "loop": loop,
             "recorder": self._recorder,
             "evaluator": self._evaluator,
             "logs": self._logs,
@@ -65,9 +71,10 @@ class Session:
         except Interrupted:
             return
         config, loop = self._config, self._loop
+        last_step = config.steps + -config.steps % loop.steps_per_tick
         self.display.say(
             f"Training {type(loop.agent).__name__} on {config.env or 'your environment'} "
-            f"in {self._folder.path}, from step {loop.step:,} to {config.steps:,}, "
+            f"in {self._folder.path}, from step {loop.step:,} to {last_step:,}, "
             f"on {self._machine['device']} ({self._machine['cpu']}, threads: {config.threads})."
         )
         with self.display:
@@ -77,13 +84,14 @@ class Session:
                 self._recorder.after_tick()
                 self.display.after_tick()
                 self._keep_policy_if_due()
-                self._evaluate_if_due()
-                self._call(callbacks)
+                self._call(callbacks, self._evaluate_if_due())
                 if self._saver.due or self._stop.save_requested:
                     self._save()
         self._save(must_succeed=True)
         if self._trained():
-            self._score_final_policy()
+            work = work_left(self._folder, config, self._summary())
+            if Work.SCORE in work:
+                self._score_final_policy()
             if config.drop_replay and not self._stop.signal:
                 self._dropping_replay = True
                 self._save(must_succeed=True)
@@ -99,12 +107,13 @@ class Session:
         }
 
     def _publish_policy(self, path: Path) -> None:
-        network = snapshot(self._loop.agent.policy.network)  # a full disk may delay the writing
-        self._saver.publish(path, lambda: keras_file(network))
+        network = self._loop.agent.policy.network
+        weights = network.get_weights()  # a full disk may delay the writing
+        self._saver.publish(path, lambda: keras_file(network, weights))
 
     def _keep_policy_if_due(self) -> None:
         step = self._loop.step
-        if crossings(step - self._loop.experience.steps_per_tick, step, self._config.keep_every):
+        if crossings(step - self._loop.steps_per_tick, step, self._config.keep_every):
             self._publish_policy(self._folder.policies / f"{step}.keras")
 
     def _heartbeat(self) -> None:
@@ -114,9 +123,9 @@ class Session:
         if self._stop.save_requested:
             self._save()
 
-    def _evaluate_if_due(self) -> None:
+    def _evaluate_if_due(self) -> Evaluation | None:
         if not self._evaluator.due:
-            return
+            return None
         with suppress(Interrupted):
             result, is_best = self._evaluator.periodic()
             self._logs.add(
@@ -134,20 +143,28 @@ class Session:
             self.display.say(f"Evaluation at step {self._loop.step:,}: {result}")
             if is_best:
                 self._publish_policy(self._folder.best_file)
+            return result
+        return None
 
     def _score_final_policy(self) -> None:
-        step = self._loop.step
-        if lacks_final_score(self._folder, self._config, step):
-            with suppress(Interrupted):
-                result = self._evaluator.final()
-                write_json(self._folder.final_file, {"step": step} | result.to_json())
-                self.display.say(f"Final score at step {step:,}: {result}")
+        owner = {"step": self._loop.step, "weights_sha256": self._loop.agent.weights_sha256()}
+        with suppress(Interrupted):
+            result = self._evaluator.final()
+            write_json(self._folder.final_file, owner | result.to_json())
+            self.display.say(f"Final score at step {self._loop.step:,}: {result}")
 
-    def _call(self, callbacks: Sequence[Callback]) -> None:
+    def _call(self, callbacks: Sequence[Callback], evaluation: Evaluation | None) -> None:
         loop = self._loop
         loss = loop.update.loss if loop.update else None
         progress = Progress(
-            loop.step, loop.agent.updates, loss, loop.experience.finished, loop.agent.policy, self._metadata
+            loop.step,
+            loop.agent.updates,
+            loss,
+            loop.finished,
+            loop.agent.policy,
+            self._metadata,
+            evaluation,
+            self._recorder.new_row,
         )
         try:
             for callback in callbacks:
@@ -158,34 +175,44 @@ class Session:
             raise
 
     def _save(self, must_succeed: bool = False) -> None:
-        self._stop.save_requested = False
-        self._saver.save(must_succeed)
+        with self._stop.saving():
+            self._saver.save(must_succeed)
 
-    def _write_checkpoint(self) -> None:
-        config, loop = self._config, self._loop
-        state = {name: part.save() for name, part in self._parts.items()} | {
-            "experience": loop.experience.save(),
-            "settings": applicable(config, self._plan.identity.traits),
-            "machine": self._machine,
-        }
-        dropping = self._dropping_replay
-        replay = loop.experience.replay if config.replay and not dropping else None
-        summary = self._standing() | {
-            "updates": loop.agent.updates,
+    def _saved_replay(self) -> ReplayBuffer | None:
+        return self._loop.replay if self._config.replay and not self._dropping_replay else None
+
+    def _summary(self) -> dict[str, Any]:
+        agent, replay = self._loop.agent, self._saved_replay()
+        return self._standing() | {
+            "updates": agent.updates,
             "episodes": self._recorder.episodes,
             "seconds": self._recorder.seconds,
             "replay_size": 0 if replay is None else len(replay),
             "replay_bytes": 0 if replay is None else replay.nbytes,
-            "weights_sha256": loop.agent.weights_sha256(),
+            "weights_sha256": agent.weights_sha256(),
             "best_score": self._evaluator.best_score,
             "evaluation_due": self._evaluator.due,
             "exact": self._exact,
             "metadata": checked_metadata(self._metadata),
         }
-        write_bytes(self._folder.model_file, keras_file(loop.agent.policy.network))
-        self._checkpoints.save(
-            summary, state, None if replay is None else replay.save(), 1 if dropping else 2
-        )
+
+    def _write_checkpoint(self) -> None:
+        state = {name: part.save() for name, part in self._parts.items()} | {
+            "loop": self._loop.save(),
+            "settings": applicable(self._config, self._plan.identity.traits),
+            "machine": self._machine,
+            "marks": self._plan.identity.marks,
+            "network": self._network_mark,
+        }
+        if self._begun:  # until then, a model.keras in the folder could be taken for ours
+            self._write_policy_and_logs()
+        replay = self._saved_replay()
+        keep = 1 if self._dropping_replay else 2
+        self._checkpoints.save(self._summary(), state, None if replay is None else replay.save(), keep)
+
+    def _write_policy_and_logs(self) -> None:
+        write_bytes(self._folder.model_file, keras_file(self._loop.agent.policy.network))
+        self._logs.flush()
 
     def _create(self) -> None:
         if self._folder.exists():
@@ -193,31 +220,42 @@ class Session:
         self._folder.write_identity(self._plan.identity)
         self._save(must_succeed=True)
         self._folder.write_config(self._config, self._plan.identity.traits)
-        self._logs.create()
+        self._begun = True
+        self._write_policy_and_logs()
 
     def _restore(self) -> None:
-        config = self._config
+        config, folder = self._config, self._folder
         with self._stop.abandoning():
             checkpoint = self._checkpoints.newest(with_replay=config.replay)
-            state, summary = checkpoint.state(), checkpoint.summary
+            state, summary = current_state(checkpoint), checkpoint.summary
             now = config.model_dump(include=set(state["settings"]))
             if changed := differences(saved_config(state["settings"]), now):
-                raise InputError(f"{self._folder.config_file} was edited: {'; '.join(changed)}. Undo that.")
+                raise InputError(f"{folder.config_file} was edited: {'; '.join(changed)}. Undo that.")
             replay_state = checkpoint.replay_state() if config.replay else None
-            same_play = self._loop.experience.restore(state["experience"], replay_state, summary["step"])
-        for name, part in self._parts.items():
-            part.restore(state[name])
+            self._loop.agent.restore(state["agent"])
+            same_play = self._loop.restore(state["loop"], replay_state)
+        # First, so that from here on an older version refuses the folder instead of misreading it.
+        folder.write_identity(self._plan.identity)
+        for name in ("recorder", "evaluator", "logs"):
+            self._parts[name].restore(state[name])
         if state["settings"].get("eval_epsilon") != config.eval_epsilon:
             self._evaluator.best_score = None  # scores under two protocols cannot be compared
+        if (final := final_score(folder)) and final["step"] > summary["step"]:
+            folder.final_file.unlink()  # its weights are lost, and those steps may go another way now
         self._checkpoints.continue_from(checkpoint, with_replay=replay_state is not None)
-        self._folder.write_config(config, self._plan.identity.traits)
+        folder.write_config(config, self._plan.identity.traits)
 
+        if changes := self._changes_since(state):
+            log.warning("The run goes on, but is no longer bit-identical: %s.", "; ".join(changes))
+        self._exact = summary["exact"] and same_play and not changes
+        self._metadata = summary["metadata"]
+
+    def _changes_since(self, state: State) -> list[str]:
         changes = [
             f"{name} was {was} and is {self._machine.get(name)}"
             for name, was in state["machine"].items()
             if was != self._machine.get(name)
         ]
-        if changes:
-            log.warning("The run goes on, but is no longer bit-identical: %s.", "; ".join(changes))
-        self._exact = summary["exact"] and same_play and not changes
-        self._metadata = summary["metadata"]
+        if state.get("network", self._network_mark) != self._network_mark:
+            changes.append("its network had other layers")
+        return changes + changed_parts(state.get("marks", {}), self._plan.identity.marks)

@@ -22,7 +22,7 @@ import numpy as np
 
 import atari_dqn
 from atari_dqn.runs.checkpoints import Checkpoints
-from atari_dqn.runs.logs import COLUMNS, read_log
+from atari_dqn.runs.log_files import COLUMNS, read_log
 
 SETTINGS = {"env": "breakout", "envs": 2, "sticky": 0.25, "threads": 1, "hidden": 32, "batch_size": 8}
 SETTINGS |= {"replay_size": 400, "warmup_steps": 40, "update_every": 2, "target_every": 50, "log_every": 30}
@@ -81,7 +81,7 @@ def outcome(run: Path) -> dict[str, Any]:
         ]
         for name in COLUMNS
     }
-    parts = {name: state[name] for name in ("agent", "loop", "experience", "evaluator")}
+    parts = {name: state[name] for name in ("agent", "loop", "evaluator")}
     final = (run / "final.json").read_text()
     return parts | logs | {"replay": replay | {"sealed": list(replay["sealed"])}, "final": final}
 

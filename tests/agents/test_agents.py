@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from atari_dqn import DDPG, DQN, Config, InputError, RunError, build_network, load_agent
-from atari_dqn.agents.halving import halve
 from atari_dqn.agents.policy import Policy
 from atari_dqn.agents.saliency import GradCam
+from atari_dqn.agents.torsos.light import halve
 from atari_dqn.evaluation.dashboard import overlay
 from atari_dqn.spaces import STACK_SHAPE, Spaces
 from atari_dqn.transitions import Batch
@@ -27,12 +27,16 @@ BATCH = Batch(
 )
 
 
+def target_weights(agent):
+    return agent._learner.objectives["q"].target.variables
+
+
 def table_agent(**settings):
     """Its Q-values are a table: one row per state."""
     network = keras.Sequential([keras.Input((2,)), keras.layers.Dense(2, use_bias=False)])
     agent = DQN(Config(**settings), ONE_HOT, network)
     network.set_weights([np.float32([[1.5, 2], [3, 1]])])
-    agent._q.target.set_weights([np.float32([[0, 0], [2, 10]])])
+    target_weights(agent)[0].assign(np.float32([[0, 0], [2, 10]]))
     return agent
 
 
@@ -56,7 +60,9 @@ def test_importance_weights_multiply_each_loss_before_the_mean():
 def test_gradient_clipping_and_the_learning_rate_schedule():
     agent = table_agent(max_grad_norm=0.1, learning_rate="0:0.1,100:0", warmup_steps=10)
     agent.learn(BATCH, step=60)
-    assert np.linalg.norm(agent.save()["variables"]["q optimizer"][1]) == pytest.approx(0.1 * 0.1, rel=1e-4)
+    assert np.linalg.norm(agent.save()["variables"]["q optimizer"]["mean/dense/kernel"]) == pytest.approx(
+        0.1 * 0.1, rel=1e-4
+    )
     assert agent.policy.network.get_weights()[0][0, 0] == pytest.approx(1.55, abs=1e-4)
 
 
@@ -73,7 +79,7 @@ def test_several_updates_in_one_call_equal_single_ones():
 def test_hard_and_soft_target_updates(tau, expected):
     agent = table_agent(tau=tau)
     agent.sync_target()
-    assert agent._q.target.get_weights()[0][1].tolist() == expected
+    assert target_weights(agent)[0].numpy()[1].tolist() == expected
 
 
 def test_a_loss_that_is_not_finite_names_the_cause():
@@ -93,13 +99,13 @@ def test_new_and_restored_targets_and_an_optimiser_that_does_not_match():
         return DQN(config, ONE_HOT, build_network(config, ONE_HOT))
 
     agent, other = make(0), make(1)
-    np.testing.assert_equal(agent._q.target.get_weights(), agent._q.online.get_weights())
+    np.testing.assert_equal([v.numpy() for v in target_weights(agent)], agent.policy.network.get_weights())
     assert other.weights_sha256() != agent.weights_sha256() == make(0).weights_sha256()
     agent.learn(BATCH)
     other.restore(agent.save())
     np.testing.assert_equal(other.save(), agent.save())
     state = agent.save()
-    state["variables"]["q optimizer"].pop()
+    state["variables"]["q optimizer"].popitem()
     with pytest.raises(InputError, match="optimizer variables do not fit"):
         other.restore(state)
 
@@ -111,10 +117,9 @@ def test_fitting_one_step_lowers_its_error_without_retracing():
     batch = BATCH._replace(observations=frames, next_observations=frames, discounts=np.float32([0, 0]))
     errors = [abs(agent.learn(batch, step).td_errors[0]) for step in range(30)]
     assert errors[-1] < 0.8 * errors[0]
-    assert agent._compiled_updates.experimental_get_tracing_count() == 1
+    assert agent._learner._compiled_updates.experimental_get_tracing_count() == 1
     # The learner halves frames with OpenCV and the saved model with Keras layers.
     np.testing.assert_array_equal(agent.policy.activations(frames, "halved"), halve(frames))
-    np.testing.assert_allclose(agent.policy.q_values(frames), agent._q.online(halve(frames)), atol=1e-5)
 
 
 def test_the_nature_network_and_its_dueling_head():

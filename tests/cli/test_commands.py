@@ -64,7 +64,7 @@ def test_a_newer_format_a_truncated_model_and_another_games_model(cli, cartpole_
     assert "another game" in cli("evaluate", cartpole_copy)[2]
     (cartpole_copy / "best.keras").write_bytes((cartpole_copy / "model.keras").read_bytes()[:2000])
     assert "Cannot load" in cli("evaluate", cartpole_copy)[2]
-    (cartpole_copy / "run.json").write_text('{"format": 2}')
+    (cartpole_copy / "run.json").write_text('{"format": 99}')
     for command in ("info", "resume", "evaluate"):
         assert "Upgrade" in cli(command, cartpole_copy)[2]
 

@@ -3,8 +3,9 @@ from pathlib import Path
 import pytest
 
 from atari_dqn import Config, InputError
-from atari_dqn.config.config import refuse_conflicts, saved_config
+from atari_dqn.config.config import saved_config
 from atari_dqn.config.files import preset_names, read_toml
+from atari_dqn.config.resolve import refuse_conflicts
 from atari_dqn.config.values import crossings, value_at
 
 
@@ -78,3 +79,9 @@ def test_a_file_from_windows_reads_like_a_clean_one():
         "n_step": 3,
         "decay": "exponential",
     }
+
+
+def test_replace_marks_only_its_changes_as_given():
+    config = Config(preset="fast", seed=1).replace(steps="1k")
+    assert config.given() == {"preset": "fast", "seed": 1, "steps": 1000} and config.n_step == 5
+    assert config.replace(preset="long").n_step == 3

@@ -44,7 +44,7 @@ def test_spellings(typed, expected):
 
 def test_a_v5_id_acts_once_per_four_frames_and_is_sticky():
     envs = Environments(Config(env="ALE/Pong-v5", noops=0))
-    game = envs._local._players[0].game
+    game = envs._local._envs[0].game
     for _ in range(5):
         envs.step([0])
     assert (game._ale.getEpisodeFrameNumber(), game._sticky) == (20, 0.25)

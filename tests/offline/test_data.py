@@ -8,7 +8,7 @@ import pytest
 
 import atari_dqn
 from atari_dqn import InputError, offline
-from atari_dqn.runs.logs import read_log
+from atari_dqn.runs.log_files import read_log
 
 LISTS = [
     [([0], 0, 1.0, [1], False), ([1], 2, 5.0, [2], True)],

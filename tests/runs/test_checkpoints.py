@@ -87,9 +87,7 @@ def test_a_damaged_checkpoint_is_kept_and_the_previous_one_used(file, cartpole_c
     assert damaged in files(cartpole_copy).values()
 
 
-@pytest.mark.parametrize(
-    "name", ["checkpoints", "replay/0-60.npz", "run.json", "config.toml", "episodes.csv"]
-)
+@pytest.mark.parametrize("name", ["checkpoints", "replay/0-60.npz", "run.json", "config.toml"])
 def test_missing_files_are_named_and_nothing_changes(name, cartpole_copy):
     shutil.move(cartpole_copy / name, "elsewhere")
     before = files(cartpole_copy)

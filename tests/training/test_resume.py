@@ -13,7 +13,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import atari_dqn
 from atari_dqn import InputError, RunError
 from atari_dqn.agents.agent import Agent
-from atari_dqn.runs.logs import read_log
+from atari_dqn.runs.log_files import read_log
 from atari_dqn.runs.status import run_info
 
 import keras  # isort: skip
@@ -28,6 +28,8 @@ import keras  # isort: skip
         ("berzerk", {"sticky": 0.25}),
         ("CartPole-v1", {"prioritized": True, "xla": True}),
         ("Pendulum-v1", {"update_every": 1}),
+        ("CartPole-v1", {"quantiles": 5, "munchausen": 0.9, "prioritized": True, "update_every": 1}),
+        ("boxing", {"quantiles": 3, "munchausen": 0.5, "munchausen_temperature": 0}),
     ],
 )
 def test_a_stopped_and_extended_run_equals_a_straight_one(env, settings, tmp_path):
@@ -211,4 +213,4 @@ def test_the_committed_folder_of_format_1_resumes(tmp_path):
     assert atari_dqn.evaluate(run, episodes=1).lengths == [30]
     atari_dqn.resume(run, steps=140, quiet=True)
     assert run_info(run)["updates"] == before["updates"] + 20  # with no refill: the replay came back
-    assert [row["length"] for row in read_log(run, "episodes")] == ["30"] * 4  # and so did the open episodes
+    assert [row["length"] for row in read_log(run, "episodes")] == [30] * 4  # and so did the open episodes

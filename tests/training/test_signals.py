@@ -8,7 +8,7 @@ from helpers import assert_same_run, flags, launch, logged_step, train, wait_for
 import atari_dqn
 from atari_dqn.evaluation.arena import Arena
 from atari_dqn.runs.folder import RunFolder
-from atari_dqn.runs.logs import read_log
+from atari_dqn.runs.log_files import read_log
 from atari_dqn.runs.status import run_info
 from atari_dqn.training import wiring
 
@@ -88,7 +88,7 @@ def test_a_stopped_evaluation_is_done_again(monkeypatch, tmp_path):
         assert train(tmp_path / "run", **settings).status == "stopped"
     assert read_log(tmp_path / "run", "evaluations") == []
     assert train(tmp_path / "run", **settings).status == "finished"
-    assert [row["step"] for row in read_log(tmp_path / "run", "evaluations")] == ["10"]
+    assert [row["step"] for row in read_log(tmp_path / "run", "evaluations")] == [10]
 
 
 def test_a_second_ctrl_c_stops_at_once(tmp_path):

@@ -1,0 +1,41 @@
+"""The layers that all networks share. Their first weights depend on the run's seed alone."""
+
+from typing import Any
+
+import keras
+from keras import layers
+
+from atari_dqn.agents.normalizer import new_normalizer
+from atari_dqn.config.groups import NetworkSettings
+from atari_dqn.seeds import Stream, generator
+
+
+class Builder:
+    """`number` tells apart the networks of one agent."""
+
+    def __init__(self, settings: NetworkSettings, number: int) -> None:
+        self._settings = settings
+        self.precision = "mixed_bfloat16" if settings.bfloat16 else "float32"  # weights stay float32
+        self._rng = generator(settings.seed, Stream.WEIGHTS).spawn(number + 1)[number]
+
+    def _hidden_options(self, name: str) -> dict[str, Any]:
+        initializer = keras.initializers.GlorotUniform(int(self._rng.integers(2**31)))
+        return {"kernel_initializer": initializer, "dtype": self.precision, "name": name}
+
+    def normalized(self, x: Any) -> Any:
+        if not self._settings.normalize:
+            return x
+        flat = layers.Flatten(name="flat_input", dtype=self.precision)(x)
+        normalized = new_normalizer(self.precision)(flat)
+        return layers.Reshape(x.shape[1:], name="normalized", dtype=self.precision)(normalized)
+
+    def convolution(self, name: str, filters: int, size: int, stride: int) -> keras.Layer:
+        return layers.Conv2D(filters, size, stride, activation="relu", **self._hidden_options(name))
+
+    def dense_layers(self, x: Any) -> Any:
+        for number, width in enumerate(self._settings.hidden, 1):
+            x = layers.Dense(width, **self._hidden_options(f"dense{number}"))(x)
+            if self._settings.layer_norm:
+                x = layers.LayerNormalization(name=f"norm{number}")(x)
+            x = layers.ReLU(name=f"relu{number}")(x)
+        return x

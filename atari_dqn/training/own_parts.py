@@ -1,0 +1,117 @@
+"""A user's own parts: finding them by name, and noticing when a run is given other ones."""
+
+import hashlib
+import inspect
+import sys
+from collections.abc import Iterator
+from functools import partial
+from types import CodeType, FunctionType, MethodType
+from typing import Any
+
+from atari_dqn.errors import InputError, suggest
+from atari_dqn.imports import import_users_module
+
+KINDS = ("env_factory", "network", "exploration", "loss", "agent")
+PLAIN = (str, bytes, int, float, complex, type(None))
+# Bytecode changes with Python's version, so only marks of the same version can be compared.
+PYTHON = sys.implementation.cache_tag
+
+
+def load_parts(**given: Any) -> dict[str, Any]:
+    """Those that are given, by kind. Text is imported as `module:name`."""
+    parts = {}
+    for kind, part in given.items():
+        if kind not in KINDS:
+            raise InputError(f"'{kind}' is no kind of part.{suggest(kind, KINDS)} Kinds: {', '.join(KINDS)}.")
+        if part is not None:
+            parts[kind] = _import(kind, part) if isinstance(part, str) else part
+            if not callable(parts[kind]):
+                raise InputError(f"`{kind}` must be a function or a class that makes one, not {part!r}.")
+    if {"loss", "agent"} <= parts.keys():
+        raise InputError("Give a `loss` or an `agent`, not both. An agent can hand the loss to DQN itself.")
+    return {kind: parts[kind] for kind in KINDS if kind in parts}
+
+
+def _import(kind: str, text: str) -> Any:
+    module_name, _, name = text.strip().partition(":")
+    if not module_name or not name:
+        raise InputError(f"Name your {kind} as module:name, such as my_idea:{kind}, not '{text}'.")
+    module = import_users_module(module_name)
+    if not hasattr(module, name):
+        raise InputError(f"The module {module_name} has no '{name}'.{suggest(name, dir(module))}")
+    return getattr(module, name)
+
+
+def check_hyperparameters(parts: dict[str, Any], own: dict[str, Any]) -> None:
+    if "loss" in parts:
+        try:
+            inspect.signature(parts["loss"]).bind("networks", "batch", "key", **own)
+        except TypeError as error:
+            raise InputError(
+                f"Your loss must take (networks, batch, key) and each name in --own: {error}."
+            ) from None
+    elif own and "agent" not in parts:
+        raise InputError("--own is for a loss or an agent of your own. Give one, or leave it out.")
+
+
+def mark(part: Any) -> dict[str, str]:
+    """A name to show, and a hash of the code and the constants that it uses. Comments do not count."""
+    named = part.func if isinstance(part, partial) else part
+    code = hashlib.sha256(repr(list(_contents(part, _module(named), set()))).encode()).hexdigest()
+    return {"name": getattr(named, "__name__", type(named).__name__), "code": code[:16], "python": PYTHON}
+
+
+def changed_parts(saved: dict[str, dict[str, str]], now: dict[str, dict[str, str]]) -> list[str]:
+    return [
+        f"its {kind} ({was['name']}) was other code than this one ({now[kind]['name']})"
+        for kind, was in saved.items()
+        if kind in now and was["python"] == now[kind]["python"] and was["code"] != now[kind]["code"]
+    ]
+
+
+def _module(thing: Any) -> str:
+    return getattr(thing, "__module__", None) or ""
+
+
+def _contents(thing: Any, home: str, seen: set[int]) -> Iterator[Any]:
+    """Follows code as far as the module `home` goes. Containers that it may fill as it runs are left out."""
+    if isinstance(thing, PLAIN):
+        yield thing
+        return
+    if isinstance(thing, frozenset):
+        yield sorted(map(repr, thing))
+        return
+    if isinstance(thing, FunctionType | type):
+        if id(thing) in seen or _module(thing) != home:
+            yield thing.__qualname__
+            return
+        seen.add(id(thing))
+    for inner in _inside(thing):
+        yield from _contents(inner, home, seen)
+
+
+def _inside(thing: Any) -> list[Any]:
+    if isinstance(thing, tuple | list):
+        return list(thing)
+    if isinstance(thing, dict):
+        return list(thing.items())
+    if isinstance(thing, partial):
+        return [thing.func, thing.args, sorted(thing.keywords.items())]
+    if isinstance(thing, MethodType):
+        return [thing.__func__]
+    if isinstance(thing, CodeType):
+        return [thing.co_code, thing.co_names, thing.co_consts]
+    if isinstance(thing, FunctionType):
+        used = [thing.__globals__.get(name) for name in _names(thing.__code__)]
+        used += inspect.getclosurevars(thing).nonlocals.values()
+        outer = [each for each in used if not isinstance(each, list | dict)]
+        return [thing.__code__, thing.__defaults__, thing.__kwdefaults__, outer]
+    if isinstance(thing, type):
+        members = [each for name, each in vars(thing).items() if not name.startswith("__") or callable(each)]
+        return [thing.__bases__, [each for each in members if isinstance(each, (FunctionType, *PLAIN))]]
+    return [type(thing)]
+
+
+def _names(code: CodeType) -> list[str]:
+    inner = (each for each in code.co_consts if isinstance(each, CodeType))
+    return [*code.co_names, *(name for each in inner for name in _names(each))]

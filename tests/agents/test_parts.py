@@ -1,0 +1,147 @@
+"""Heads, target rules and the learner's hooks, on numbers worked by hand."""
+
+import math
+
+import numpy as np
+import pytest
+
+from atari_dqn import DDPG, DQN, Config, InputError, Losses, build_network
+from atari_dqn.agents.heads.quantile import QuantileHead
+from atari_dqn.agents.losses import Networks
+from atari_dqn.agents.targets.greedy import greedy
+from atari_dqn.agents.targets.munchausen import munchausen
+from atari_dqn.agents.td import TDLoss
+from atari_dqn.agents.variables import variable_names
+from atari_dqn.spaces import Spaces
+from atari_dqn.transitions import Batch
+
+import keras  # isort: skip
+import tensorflow as tf  # isort: skip
+
+SPACES = Spaces((2,), ("a", "b"))
+SEEN = np.float32([[1, 0]])
+BATCH = Batch(
+    SEEN, np.int32([1]), np.float32([1]), np.float32([0.5]), SEEN + 1, np.float32([1]), np.arange(1)
+)
+
+
+def tensor(*values):
+    return tf.constant([values], tf.float32)
+
+
+def test_the_quantile_huber_loss():
+    # Targets 1 + 0.5 * (-1, 6) = (0.5, 4). The predictions 0 and 1 stand for the levels 1/4 and 3/4.
+    losses, td_errors = QuantileHead(2).loss(tensor(0, 1), BATCH.returns, BATCH.discounts, tensor(-1, 6))
+    low, high = 0.25 * 0.125 + 0.25 * 3.5, 0.25 * 0.125 + 0.75 * 2.5
+    assert (float(losses[0]), float(td_errors[0])) == ((low + high) / 2, 2.25 - 0.5)
+
+
+def test_double_q_chooses_by_the_online_mean_and_takes_the_targets_quantiles():
+    def online(observations, training=False):
+        return tensor([9, 9], [0, 1]) if training else tensor([0, 3], [2, 2])
+
+    networks = Networks(online, lambda _: tensor([50, 50], [-1, 6]))
+    double, plain = (TDLoss(QuantileHead(2), greedy, each)(networks, BATCH, None) for each in (True, False))
+    assert (float(double.td_errors[0]), float(double.q[0]), float(plain.td_errors[0])) == (1.75, 0.5, 25.5)
+
+
+@pytest.mark.parametrize("dueling", [False, True])
+def test_a_quantile_network_gives_the_mean_as_its_q_value(dueling):
+    network = build_network(Config(architecture="mlp", quantiles=3, dueling=dueling), SPACES)
+    network.get_layer("advantages" if dueling else "flat_quantiles").bias.assign([1, 2, 6, 3, 4, 8])
+    if dueling:
+        network.get_layer("value").bias.assign([10, 20, 30])
+    network.save("model.keras")
+    assert keras.saving.load_model("model.keras")(SEEN).numpy().tolist() == [[19, 21] if dueling else [3, 5]]
+
+
+def test_munchausen_targets():
+    # At a temperature of 1/2, Q-values of (ln 3 / 2, 0) make the policy (3/4, 1/4).
+    gap = math.log(3) / 2
+    backup = munchausen(BATCH, tensor(gap, 0), tensor(7, 7 + gap), scale=0.9, temperature=0.5)
+    entropy = -(0.25 * math.log(0.25) + 0.75 * math.log(0.75))
+    np.testing.assert_allclose(backup.returns, 1 + 0.9 * 0.5 * math.log(0.25) + 0.5 * 0.5 * entropy, 1e-5)
+    np.testing.assert_allclose(backup.next_policy, [[0.25, 0.75]], 1e-5)
+
+
+@pytest.mark.parametrize("temperature", [0, 1e-4])
+@pytest.mark.parametrize("q_values, returns", [((2, 1.5), 0.75), ((9, 1), 0.5), ((1, 2), 1)])
+def test_advantage_learning_is_their_limit_and_clips_before_it_scales(temperature, q_values, returns):
+    backup = munchausen(BATCH, tensor(*q_values), tensor(3, 2), scale=0.5, temperature=temperature)
+    assert float(backup.returns[0]) == pytest.approx(returns) and backup.next_policy.numpy().tolist() == [
+        [1, 0]
+    ]
+
+
+def test_ddpg_bootstraps_from_the_target_critic_at_the_target_actors_action():
+    spaces, config = (
+        Spaces((2,), action_low=(-1.0,), action_high=(1.0,)),
+        Config(architecture="mlp", hidden=1),
+    )
+    agent = DDPG(config, spaces, build_network(config, spaces))
+    state = agent.save()
+    variables = state["variables"]
+    variables["actor target"]["unit_action/bias"][:] = math.atanh(0.5)
+    variables["critic target"]["dense1/kernel"][:, 0] = 0, 1, 4  # the second feature + 4 * the action
+    variables["critic target"]["q_value/kernel"][:] = 2
+    variables["critic online"]["q_value/bias"][:] = 0.25
+    agent.restore(state)
+    update = agent.learn(BATCH._replace(actions=np.float32([[-1]])))
+    assert update.td_errors[0] == pytest.approx(1 + 0.5 * 2 * (1 + 4 * 0.5) - 0.25)
+
+
+def own_agent(**parts):
+    config = Config(architecture="mlp", hidden=4)
+    return DQN(config, SPACES, build_network(config, SPACES), **parts)
+
+
+def test_keys_differ_between_updates_and_come_back_after_a_restore():
+    draws = []
+
+    def transform(batch, rng):
+        draws.append(rng.random())
+        return batch._replace(returns=batch.returns * 3)
+
+    def loss(networks, batch, key):
+        q = networks.online(batch.observations)[:, 0]
+        return Losses(q, batch.returns, q, {"noise": tf.random.stateless_uniform([], key)})
+
+    agent, restored = own_agent(loss=loss, transform=transform), own_agent(loss=loss, transform=transform)
+    assert agent.learn(BATCH).td_errors == [3]
+    first = agent.logged()
+    restored.restore(agent.save())
+    agent.learn(BATCH), restored.learn(BATCH)
+    assert first != agent.logged() == restored.logged() and draws[0] != draws[1] == draws[2]
+
+
+@pytest.mark.parametrize(
+    "result, cause",
+    [
+        (lambda q: q, "must return atari_dqn.Losses"),
+        (lambda q: Losses(tf.reduce_mean(q), q, q), "one number per transition"),
+        (lambda q: Losses(tf.stop_gradient(q), q, q), "nothing to learn"),
+    ],
+)
+def test_a_wrong_loss_is_explained(result, cause):
+    with pytest.raises(InputError, match=cause):
+        own_agent(loss=lambda networks, batch, key: result(networks.online(batch.observations)[:, 0])).learn(
+            BATCH
+        )
+
+
+def test_variables_are_restored_by_name_and_names_do_not_depend_on_the_process():
+    def unnamed():
+        return keras.Sequential(
+            [keras.Input((2,)), keras.layers.Dense(2), keras.layers.Dense(2, use_bias=False)]
+        )
+
+    assert (
+        variable_names(unnamed())
+        == variable_names(unnamed())
+        == ["dense/kernel", "dense/bias", "dense_1/kernel"]
+    )
+    agent, other = DQN(Config(), SPACES, unnamed()), DQN(Config(), SPACES, unnamed())
+    state = agent.save()
+    state["variables"] = {group: dict(reversed(named.items())) for group, named in state["variables"].items()}
+    other.restore(state)
+    assert other.weights_sha256() == agent.weights_sha256()

@@ -1,0 +1,64 @@
+"""That the whole loop learns."""
+
+import gymnasium
+import numpy as np
+from helpers import train
+
+import atari_dqn
+from atari_dqn import Config, ReplayBuffer
+
+
+class Catch(gymnasium.Env):
+    """A ball falls in one of four lanes. Random play scores -0.5, and perfect play 1."""
+
+    observation_space = gymnasium.spaces.Box(0, 255, (40, 40), np.uint8)
+    action_space = gymnasium.spaces.Discrete(3)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.row, self.ball, self.paddle = 0, *self.np_random.integers(4, size=2)
+        return self.screen(), {}
+
+    def step(self, action):
+        self.row, self.paddle = self.row + 1, np.clip(self.paddle + action - 1, 0, 3)
+        landed = self.row == 3
+        return self.screen(), landed * (1 if self.paddle == self.ball else -1), landed, False, {}
+
+    def screen(self):
+        board = np.zeros((4, 4), np.uint8)
+        board[3, self.paddle], board[self.row, self.ball] = 128, 255
+        return board.repeat(10, axis=0).repeat(10, axis=1)
+
+
+def test_cartpole_is_learned():
+    config = Config(env="CartPole-v1", steps="30k", target_score=200, eval_episodes=5, eval_every=1000)
+    result = atari_dqn.train(config, "run", quiet=True)
+    assert result.best_score >= 200 and result.final_score > 100  # random play scores 22
+
+
+def test_catching_a_ball_is_learned_from_pixels():
+    settings = {"steps": 3000, "warmup_steps": 200, "epsilon": "0:1,1500:0.1", "target_every": 100}
+    settings |= {"batch_size": 32, "hidden": 64, "n_step": 1, "learning_rate": 1e-3, "final_episodes": 40}
+    assert atari_dqn.train(Config(**settings), "run", env_factory=Catch, quiet=True).final_score >= 0.8
+
+
+def test_the_loop_writes_each_batchs_td_errors_as_its_priorities(monkeypatch, tmp_path):
+    sample, write = ReplayBuffer.sample, ReplayBuffer.update_priorities
+    drawn, written = [], []
+
+    def recording_sample(replay, *arguments):
+        drawn.append(sample(replay, *arguments))
+        return drawn[-1]
+
+    def recording_write(replay, rows, td_errors):
+        write(replay, rows, td_errors)
+        written.append((rows, td_errors, replay.save()["sampler"]["priorities"][rows]))
+
+    monkeypatch.setattr(ReplayBuffer, "sample", recording_sample)
+    monkeypatch.setattr(ReplayBuffer, "update_priorities", recording_write)
+    train(tmp_path / "run", prioritized=True, steps=40)
+    assert len(written) == 10
+    np.testing.assert_allclose(written[0][1], drawn[0].returns)  # a new network's Q is 0 everywhere
+    for batch, (rows, td_errors, priorities) in zip(drawn, written, strict=False):
+        np.testing.assert_array_equal(rows, batch.rows)
+        np.testing.assert_allclose(priorities, (np.abs(td_errors) + 1e-3) ** 0.5, rtol=1e-5)
