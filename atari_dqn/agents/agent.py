@@ -27,7 +27,15 @@ class Agent:
 
     def act(self, observations: np.ndarray, step: int) -> np.ndarray:
         """An action for each observation, exploring as much as is due at the run's `step`."""
-        outputs = self.policy.outputs(observations)
+        return self._act_by(self.policy, observations, step)
+
+    def begin_acting(self, observations: np.ndarray, step: int) -> Callable[[], np.ndarray]:
+        """`act` in two parts. An update may run beside the second, and does not change its result."""
+        actions = self.act(observations, step)
+        return lambda: actions
+
+    def _act_by(self, policy: Policy, observations: np.ndarray, step: int) -> np.ndarray:
+        outputs = policy.outputs(observations)
         require_finite(outputs, "network's output", step)
         return self._explore(outputs, step, self._rng)
 

@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from atari_dqn.agents.normalizer import calibrate, normalizers
 from atari_dqn.agents.objective import Objective
+from atari_dqn.agents.runtime import computing_on
 from atari_dqn.config.groups import LearningSettings
 from atari_dqn.config.values import value_at
 from atari_dqn.errors import InputError, RunError
@@ -64,7 +65,7 @@ class Learner:
             arguments = tensors, tf.constant(rate, tf.float32), updates
 
         def learn() -> Update:
-            with tf.device(self.device):
+            with computing_on(self.device):
                 loss, td_errors, mean_q, logged = self._compiled_updates(*arguments)
             update = Update(float(loss), td_errors.numpy(), float(mean_q))
             require_finite(np.array([update.loss, update.mean_q]), "loss", step)
@@ -106,7 +107,7 @@ class Learner:
         return loss, tf.reshape(td_errors, [-1]), mean_q, dict(zip(names, logged, strict=True))
 
     def sync_target(self) -> None:
-        with tf.device(self.device):
+        with computing_on(self.device):
             self._compiled_sync()
 
     def _sync(self) -> None:

@@ -67,16 +67,30 @@ def build_custom(factory: NetworkFactory, config: NetworkSettings, spaces: Space
 
 
 def learning_view(network: keras.Model, settings: NetworkSettings, spaces: Spaces) -> View:
-    """The fastest way to the head's outputs. Only the network that the settings describe is looked into."""
+    """The fastest way to the head's outputs."""
+    view = stock_view(network, settings, spaces)
+    if not view and settings.quantiles:
+        raise InputError("--quantiles needs the network that the settings describe, not one of your own.")
+    return view or View(network)
+
+
+def stock_view(network: keras.Model, settings: NetworkSettings, spaces: Spaces) -> View | None:
+    """Only the network that the settings describe is looked into, so a layer's name alone decides nothing."""
     if TORSOS[settings.architecture].frames == spaces.frames:
         described, outputs = _build(settings, spaces)
         if structure(described) == structure(network):
             head = next(layer.name for layer in described.layers if layer.output is outputs)
             up_to_head = keras.Model(network.inputs[0], network.get_layer(head).output)
             return getattr(_torso(settings), "fast_view", View)(up_to_head)
-    if settings.quantiles:
-        raise InputError("--quantiles needs the network that the settings describe, not one of your own.")
-    return View(network)
+    return None
+
+
+def playing_view(view: View, settings: NetworkSettings) -> View:
+    """From a view of the head's outputs to one of the Q-values."""
+    head = choose_head(settings)
+    return view._replace(
+        forward=lambda inputs, training: head.q_values(view.forward(inputs, training=training))
+    )
 
 
 def _torso(settings: NetworkSettings) -> ModuleType:

@@ -1,7 +1,7 @@
 """A network that plays, and its .keras file."""
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from atari_dqn.agents.runtime import computing_on
+from atari_dqn.agents.views import Copy, View
 from atari_dqn.errors import REBUILD, InputError, suggest
 from atari_dqn.spaces import STACK_SHAPE, STACK_SIZE, Spaces
 
@@ -21,20 +23,34 @@ class Policy:
     into a stack. For the last two, the result has no batch axis.
     """
 
-    def __init__(self, network: keras.Model, spaces: Spaces, xla: bool = False, device: str = "") -> None:
+    def __init__(
+        self,
+        network: keras.Model,
+        spaces: Spaces,
+        xla: bool = False,
+        device: str = "",
+        view: View | None = None,
+    ) -> None:
+        """`view` gives the same outputs as the network, faster."""
         self.network, self.spaces = network, spaces
         self._device = device
-        self._signature = tf.TensorSpec((None, *spaces.observation_shape), spaces.observation_dtype)
-        self._forward = self._compile(network, xla)
-        self.width: int = self._forward.outputs[0].shape[-1]
+        self._forward = self._compile(view or View(network), xla)
         self._probe = cache(self._build_probe)
 
-    def _compile(self, model: keras.Model, xla: bool = False) -> Any:
-        def forward(observations: tf.Tensor) -> Any:
+    def _compile(self, view: View, xla: bool = False) -> Callable[[np.ndarray], Any]:
+        def forward(inputs: tf.Tensor) -> Any:
             with tf.device(self._device):
-                return model(observations, training=False)
+                return view.forward(inputs, training=False)
 
-        return tf.function(forward, jit_compile=xla, autograph=False).get_concrete_function(self._signature)
+        example = view.pack(np.zeros((1, *self.spaces.observation_shape), self.spaces.observation_dtype))
+        signature = tf.TensorSpec((None, *example.shape[1:]), example.dtype)
+        compiled = tf.function(forward, jit_compile=xla, autograph=False).get_concrete_function(signature)
+
+        def call(observations: np.ndarray) -> Any:
+            with computing_on(self._device):
+                return compiled(tf.constant(view.pack(observations)))
+
+        return call
 
     def outputs(self, observations: Any) -> np.ndarray:
         """Q-values, or for continuous control the actions."""
@@ -69,9 +85,9 @@ class Policy:
 
     def _build_probe(self, names: tuple[str, ...]) -> Any:
         outputs = {name: self.layer(name).output for name in names}
-        return self._compile(keras.Model(self.network.inputs[0], outputs))
+        return self._compile(View(keras.Model(self.network.inputs[0], outputs)))
 
-    def _as_batch(self, observations: Any) -> tuple[tf.Tensor, int | slice]:
+    def _as_batch(self, observations: Any) -> tuple[np.ndarray, int | slice]:
         array, shape = np.asarray(observations), self.spaces.observation_shape
         if self.spaces.frames and array.shape in (STACK_SHAPE[:2], (*STACK_SHAPE[:2], 1)):
             array = np.repeat(np.atleast_3d(array), STACK_SIZE, axis=2)
@@ -79,8 +95,17 @@ class Policy:
             raise InputError(f"Expected observations of shape {shape} or a batch of them, not {array.shape}.")
         if self.spaces.frames and not np.issubdtype(array.dtype, np.integer):
             raise InputError(f"Frames must be uint8, from 0 to 255, not {array.dtype}.")
-        batch = tf.constant(array.astype(self.spaces.observation_dtype, copy=False).reshape(-1, *shape))
+        batch = array.astype(self.spaces.observation_dtype, copy=False).reshape(-1, *shape)
         return batch, 0 if array.shape == shape else slice(None)
+
+
+class FrozenPolicy(Policy):
+    """Plays with the weights that the network had at the last `refresh`, while the network learns on."""
+
+    def __init__(self, network: keras.Model, spaces: Spaces, xla: bool, device: str, view: View) -> None:
+        copy = Copy(network, view.forward)
+        super().__init__(network, spaces, xla, device, view._replace(forward=copy))
+        self.refresh = tf.function(copy.follow, autograph=False).get_concrete_function()
 
 
 def keras_file(network: keras.Model, weights: list[np.ndarray] | None = None) -> bytes:

@@ -1,6 +1,7 @@
 """TensorFlow's threads and device. Neither can change once it has initialised, as in a notebook."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 import tensorflow as tf
 
@@ -14,7 +15,7 @@ on_device = tf.device
 def start_tensorflow(threads: int, device: str, overlap: bool = False) -> tuple[int, str]:
     """Returns the threads really in use (0 for TensorFlow's default) and the name of the device.
 
-    `overlap` runs two independent operations at once, which is a tenth faster. It is exact for our
+    `overlap` runs two independent operations at once, such as acting and learning. It is exact for our
     networks, but where a user's skip connections share gradients, timing could reorder their sum.
     """
     gpus = tf.config.list_physical_devices("GPU")
@@ -24,7 +25,7 @@ def start_tensorflow(threads: int, device: str, overlap: bool = False) -> tuple[
     on_gpu = bool(gpus) and device != "cpu"
     with suppress(RuntimeError):
         tf.config.threading.set_intra_op_parallelism_threads(threads)
-        tf.config.threading.set_inter_op_parallelism_threads(2 if overlap and threads > 1 else 1)
+        tf.config.threading.set_inter_op_parallelism_threads(2 if overlap else 1)
         for gpu in gpus:
             tf.config.experimental.set_memory_growth(gpu, True)  # so that runs can share it
     with silenced():
@@ -40,3 +41,16 @@ def device_model(device: str) -> dict[str, str]:
         return {}
     details = tf.config.experimental.get_device_details(tf.config.list_physical_devices("GPU")[0])
     return {"gpu": details.get("device_name", "unknown")}
+
+
+@contextmanager
+def computing_on(device: str) -> Iterator[None]:
+    """The scope for calling a compiled function. Any thread may enter it.
+
+    With one thread, a function runs its operations in a row instead of spreading them over the cores, where
+    they would get in the way of the emulator and of acting.
+    """
+    in_a_row = "CPU" in device and tf.config.threading.get_intra_op_parallelism_threads() == 1
+    executor = "SINGLE_THREADED_EXECUTOR" if in_a_row else None
+    with tf.device(device), tf.experimental.function_executor_type(executor):
+        yield

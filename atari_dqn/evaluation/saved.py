@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from atari_dqn.config.config import Config, refuse_inapplicable
 from atari_dqn.config.values import parse_count
 from atari_dqn.envs import names
@@ -43,18 +45,20 @@ class SavedPolicy:
         return cls(path, folder.config(), folder.identity())
 
     def load(self, network: NetworkFactory | None = None) -> Policy:
-        from atari_dqn.agents.networks import build_custom
+        from atari_dqn.agents.networks import build_custom, playing_view, stock_view
         from atari_dqn.agents.policy import Policy, load_network
         from atari_dqn.agents.runtime import start_tensorflow
 
         _, device = start_tensorflow(self.config.threads, "cpu" if self.config.device == "cpu" else "auto")
         spaces = self.identity.spaces
         model = load_network(self.file, network and build_custom(network, self.config, spaces))
+        view = stock_view(model, self.config, spaces) if spaces.frames else None
         try:
-            policy = Policy(model, spaces, self.config.xla, device)
+            policy = Policy(model, spaces, self.config.xla, device, view and playing_view(view, self.config))
+            fits = policy.outputs(np.zeros(spaces.observation_shape, int)).shape == (spaces.outputs,)
         except ValueError:
-            policy = None
-        if policy is None or policy.width != spaces.outputs:
+            fits = False
+        if not fits:
             raise InputError(f"{self.file} is a model for another game. Open it from its own run folder.")
         return policy
 

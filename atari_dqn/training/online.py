@@ -26,8 +26,9 @@ class OnlineLoop(Loop):
         """The two threads share nothing until the join, so their timing cannot change a result."""
         agent, envs, replay, batch = self.agent, self.envs, self.replay, self._staged
 
-        actions = agent.act(envs.observations, self.step)
+        act = agent.begin_acting(envs.observations, self.step)  # on the weights from before this update
         learning = self._start_learning(batch)
+        actions = act()
         steps = envs.step(actions)
         self._staged = self._draw(replay.sample, self.step + self.steps_per_tick)
 

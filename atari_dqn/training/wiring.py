@@ -27,7 +27,8 @@ log = logging.getLogger("atari_dqn")
 
 def run_session(plan: Plan, extras: Extras, stop: StopRequests) -> None:
     stock = not extras.parts.keys() & {"network", "loss", "agent"}
-    threads, device = start_tensorflow(plan.config.threads, plan.config.device, overlap=stock)
+    overlap = stock and (plan.config.threads > 1 or plan.identity.spaces.frames)
+    threads, device = start_tensorflow(plan.config.threads, plan.config.device, overlap)
     threads = threads or usable_cores()
     if plan.new and threads != plan.config.threads:
         log.warning("TensorFlow has already started with %d threads, so this run uses that many.", threads)

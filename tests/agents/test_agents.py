@@ -7,7 +7,7 @@ import pytest
 from atari_dqn import DDPG, DQN, Config, InputError, RunError, build_network, load_agent
 from atari_dqn.agents.policy import Policy
 from atari_dqn.agents.saliency import GradCam
-from atari_dqn.agents.torsos.light import halve
+from atari_dqn.agents.torsos.halving import halve
 from atari_dqn.evaluation.dashboard import overlay
 from atari_dqn.spaces import STACK_SHAPE, Spaces
 from atari_dqn.transitions import Batch

@@ -4,40 +4,52 @@ from typing import Any
 
 import keras
 import numpy as np
-from keras import layers
+import tensorflow as tf
 
 from atari_dqn.agents.builder import Builder
+from atari_dqn.agents.torsos.halving import HALF, can_fold, folded_input, halve, input_layers, layers_after
 from atari_dqn.agents.views import View
-from atari_dqn.opencv import cv2
-from atari_dqn.spaces import FRAME_SIZE, STACK_SIZE
 
-HALF = FRAME_SIZE // 2
 STILL_GAIN = 0.2  # how much is left of what stands still
+FIRST, SECOND = 2, 3  # the size of each convolution, which is also its stride
+CELLS = HALF // FIRST // SECOND
+# The pixels of a halved frame in the order of their patches: by cell of conv2, then by cell of conv1.
+BY_PATCH = np.arange(HALF**2).reshape((CELLS, SECOND, FIRST) * 2).transpose(0, 3, 1, 4, 2, 5).ravel()
 
 
 def build(observations: Any, builder: Builder) -> Any:
-    means = layers.Resizing(HALF, HALF, name="mean_of_four")(observations)
-    halved = layers.Identity(name="halved")(keras.ops.floor(means + 0.5))
-    x = builder.normalized(_favour_motion(halved))
-    x = builder.convolution("conv1", filters=16, size=2, stride=2)(x)
-    return builder.convolution("conv2", filters=32, size=3, stride=3)(x)
-
-
-def _favour_motion(stacks: Any) -> Any:
-    """Takes most of each pixel's mean over the stack away, or missing bricks would drown a small ball."""
-    mix = (np.eye(STACK_SIZE) - (1 - STILL_GAIN) / STACK_SIZE) / 255
-    layer = layers.Conv2D(STACK_SIZE, 1, use_bias=False, trainable=False, name="motion")
-    mixed = layer(stacks)
-    layer.set_weights([mix[None, None]])
-    return mixed
+    x = builder.normalized(input_layers(observations, STILL_GAIN))
+    x = builder.convolution("conv1", filters=16, size=FIRST, stride=FIRST)(x)
+    return builder.convolution("conv2", filters=32, size=SECOND, stride=SECOND)(x)
 
 
 def fast_view(network: keras.Model) -> View:
-    return View(keras.Model(network.get_layer("halved").output, network.output), halve)
+    """Patches that do not overlap make a convolution a matrix product, if they lie one after another."""
+    if not can_fold(network):
+        return View(layers_after(network, "halved"), halve)
+    conv1, conv2, rest = (
+        network.get_layer("conv1"),
+        network.get_layer("conv2"),
+        layers_after(network, "flatten"),
+    )
+
+    def forward(patches: tf.Tensor, training: bool = False) -> tf.Tensor:
+        kernel, mean = folded_input(network)
+        mean_patches = tf.gather(tf.reshape(mean, (HALF**2, -1)), BY_PATCH)
+        biases = tf.reshape(conv1.bias - _convolve(mean_patches, conv1.kernel), [-1])  # one for each place
+        x = tf.reshape(_convolve(tf.cast(patches, tf.float32), kernel), (-1, biases.shape[0]))
+        x = tf.nn.relu(tf.nn.bias_add(x, biases))
+        x = tf.nn.relu(tf.nn.bias_add(_convolve(x, conv2.kernel), conv2.bias))
+        return rest(tf.reshape(x, (-1, CELLS**2 * conv2.filters)), training=training)
+
+    return View(forward, _lay_out_by_patch, arithmetic="patches")
 
 
-def halve(frames: np.ndarray) -> np.ndarray:
-    """The same numbers as the first layers give, from bytes and ten times faster."""
-    one_tall_image = frames.reshape(-1, FRAME_SIZE, STACK_SIZE)
-    halved = cv2.resize(one_tall_image, (HALF, HALF * len(frames)), interpolation=cv2.INTER_AREA)
-    return halved.reshape(-1, HALF, HALF, STACK_SIZE)
+def _convolve(patches: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
+    matrix = tf.reshape(kernel, (-1, kernel.shape[-1]))
+    return tf.matmul(tf.reshape(patches, (-1, matrix.shape[0])), matrix)
+
+
+def _lay_out_by_patch(frames: np.ndarray) -> np.ndarray:
+    pairs = halve(frames).reshape(len(frames), -1).view(np.uint64)  # two pixels of four frames move as one
+    return pairs.take(BY_PATCH[::2] // 2, axis=1).view(np.uint8)
