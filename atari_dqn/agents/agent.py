@@ -65,8 +65,11 @@ class Agent:
         return hashlib.sha256(b"".join(w.tobytes() for w in self.policy.network.get_weights())).hexdigest()
 
     def save(self) -> State:
-        return self._learner.save() | {"rng": self._rng.bit_generator.state}
+        state = self._learner.save() | {"rng": self._rng.bit_generator.state}
+        return state | ({"exploration": self._explore.save()} if isinstance(self._explore, Scheduled) else {})
 
     def restore(self, state: State) -> None:
         self._learner.restore(state)
         self._rng.bit_generator.state = state["rng"]
+        if isinstance(self._explore, Scheduled):
+            self._explore.restore(state.get("exploration", {}))

@@ -29,8 +29,10 @@ class Builder:
         normalized = new_normalizer(self.precision)(flat)
         return layers.Reshape(x.shape[1:], name="normalized", dtype=self.precision)(normalized)
 
-    def convolution(self, name: str, filters: int, size: int, stride: int) -> keras.Layer:
-        return layers.Conv2D(filters, size, stride, activation="relu", **self._hidden_options(name))
+    def convolution(
+        self, name: str, filters: int, size: int, stride: int, padding: str = "valid"
+    ) -> keras.Layer:
+        return layers.Conv2D(filters, size, stride, padding, activation="relu", **self._hidden_options(name))
 
     def dense_layers(self, x: Any) -> Any:
         for number, width in enumerate(self._settings.hidden, 1):

@@ -8,6 +8,7 @@ import numpy as np
 
 from atari_dqn.agents.agent import Agent
 from atari_dqn.agents.exploration import EpsilonGreedy, Exploration
+from atari_dqn.agents.held_actions import HeldEpsilonGreedy
 from atari_dqn.agents.learner import Learner, Transform
 from atari_dqn.agents.losses import Loss
 from atari_dqn.agents.networks import choose_head, learning_view, playing_view
@@ -17,6 +18,7 @@ from atari_dqn.agents.targets import TargetRule
 from atari_dqn.agents.targets.greedy import greedy
 from atari_dqn.agents.targets.munchausen import munchausen
 from atari_dqn.agents.td import TDLoss
+from atari_dqn.agents.transforms.shift import shift
 from atari_dqn.config.config import Config
 from atari_dqn.config.groups import LearningSettings
 from atari_dqn.config.parts import TORSOS
@@ -37,8 +39,10 @@ class DQN(Agent):
     ) -> None:
         view = learning_view(network, config, spaces)
         loss = loss or TDLoss(choose_head(config), choose_target_rule(config), config.double)
+        transform = transform or (partial(shift, pixels=config.shift) if config.shift else None)
         learner = Learner(config, {"q": Objective(config, network, view, loss)}, view.pack, transform)
-        default = EpsilonGreedy(spaces, config.epsilon, config.warmup_steps, config.decay == "exponential")
+        rule = HeldEpsilonGreedy if config.hold_actions else EpsilonGreedy
+        default = rule(spaces, config.epsilon, config.warmup_steps, config.decay == "exponential")
         playing = playing_view(view, config)
         policy = Policy(network, spaces, config.xla, learner.device, playing)
         super().__init__(policy, exploration or default, learner, config.seed)

@@ -7,11 +7,12 @@ import numpy as np
 
 from atari_dqn.config.values import Schedule, value_at
 from atari_dqn.spaces import Spaces
+from atari_dqn.state import State
 
 Exploration = Callable[[np.ndarray, int, np.random.Generator], np.ndarray]
 """From the network's outputs (N, outputs), the run's step and a generator to N actions.
 
-It keeps no state and draws from that generator only, so that a run resumes exactly.
+A user's own keeps no state and draws from that generator only, so that a run resumes exactly.
 """
 
 
@@ -24,6 +25,12 @@ class Scheduled:
 
     def level(self, step: int) -> float:
         return value_at(self.schedule, step - self.warmup_steps, self.exponential)
+
+    def save(self) -> State:
+        return {}
+
+    def restore(self, state: State) -> None:
+        """Only a rule that remembers something has anything to do."""
 
 
 class EpsilonGreedy(Scheduled):

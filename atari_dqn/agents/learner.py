@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from atari_dqn.agents.compiled import Compiled
 from atari_dqn.agents.normalizer import calibrate, normalizers
 from atari_dqn.agents.objective import Objective
-from atari_dqn.agents.runtime import computing_on
 from atari_dqn.config.groups import LearningSettings
 from atari_dqn.config.values import value_at
 from atari_dqn.errors import InputError, RunError
@@ -44,8 +44,13 @@ class Learner:
         self.updates, self._staged_updates, self._calibrated = 0, 0, False
         self.logged: dict[str, float] = {}  # the further values of the last update
         self._loss_seed = int(generator(settings.seed, Stream.LOSS).integers(2**63))
-        self._compiled_updates = tf.function(self._updates, jit_compile=settings.xla, autograph=False)
-        self._compiled_sync = tf.function(self._sync, jit_compile=settings.xla, autograph=False)
+        self._compiled_updates: dict[tuple[int, int], Compiled] = {}  # by the batch's size and the updates
+        self._compiled_sync = Compiled(self._sync, self.device, settings.xla)
+        self._chores = [
+            (chore.due, Compiled(chore.work, self.device, False))
+            for objective in objectives.values()
+            for chore in objective.optimizer.chores
+        ]
 
     def stage(self, batch: Any, step: int, updates: int) -> Callable[[], Update]:
         """Does the part of learning that needs Python's lock. Calling the result does the rest."""
@@ -62,14 +67,23 @@ class Learner:
             }
             tensors = type(batch)(*map(tf.constant, batch._replace(**packed)))
             rate = value_at(self._settings.learning_rate, step - self._settings.warmup_steps)
-            arguments = tensors, tf.constant(rate, tf.float32), updates
+            arguments = tensors, tf.constant(rate, tf.float32)
+        if (key := (len(batch.weights), updates)) not in self._compiled_updates:
+            self._compiled_updates[key] = Compiled(
+                lambda batch, rate: self._updates(batch, rate, updates),
+                self.device,
+                self._settings.xla,
+                *arguments,
+            )
 
         def learn() -> Update:
-            with computing_on(self.device):
-                loss, td_errors, mean_q, logged = self._compiled_updates(*arguments)
+            loss, td_errors, mean_q, logged = self._compiled_updates[key](*arguments)
             update = Update(float(loss), td_errors.numpy(), float(mean_q))
             require_finite(np.array([update.loss, update.mean_q]), "loss", step)
             self.updates += updates
+            for due, work in self._chores:
+                if due(self.updates - updates, self.updates):
+                    work()
             self.logged = {name: float(value) for name, value in logged.items()}
             return update
 
@@ -107,8 +121,7 @@ class Learner:
         return loss, tf.reshape(td_errors, [-1]), mean_q, dict(zip(names, logged, strict=True))
 
     def sync_target(self) -> None:
-        with computing_on(self.device):
-            self._compiled_sync()
+        self._compiled_sync()
 
     def _sync(self) -> None:
         for objective in self.objectives.values():

@@ -10,7 +10,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from atari_dqn.agents.runtime import computing_on
+from atari_dqn.agents.compiled import Compiled
 from atari_dqn.agents.views import Copy, View
 from atari_dqn.errors import REBUILD, InputError, suggest
 from atari_dqn.spaces import STACK_SHAPE, STACK_SIZE, Spaces
@@ -38,19 +38,10 @@ class Policy:
         self._probe = cache(self._build_probe)
 
     def _compile(self, view: View, xla: bool = False) -> Callable[[np.ndarray], Any]:
-        def forward(inputs: tf.Tensor) -> Any:
-            with tf.device(self._device):
-                return view.forward(inputs, training=False)
-
         example = view.pack(np.zeros((1, *self.spaces.observation_shape), self.spaces.observation_dtype))
         signature = tf.TensorSpec((None, *example.shape[1:]), example.dtype)
-        compiled = tf.function(forward, jit_compile=xla, autograph=False).get_concrete_function(signature)
-
-        def call(observations: np.ndarray) -> Any:
-            with computing_on(self._device):
-                return compiled(tf.constant(view.pack(observations)))
-
-        return call
+        compiled = Compiled(lambda inputs: view.forward(inputs, training=False), self._device, xla, signature)
+        return lambda observations: compiled(tf.constant(view.pack(observations)))
 
     def outputs(self, observations: Any) -> np.ndarray:
         """Q-values, or for continuous control the actions."""
@@ -105,7 +96,7 @@ class FrozenPolicy(Policy):
     def __init__(self, network: keras.Model, spaces: Spaces, xla: bool, device: str, view: View) -> None:
         copy = Copy(network, view.forward)
         super().__init__(network, spaces, xla, device, view._replace(forward=copy))
-        self.refresh = tf.function(copy.follow, autograph=False).get_concrete_function()
+        self.refresh = Compiled(copy.follow, device, False)
 
 
 def keras_file(network: keras.Model, weights: list[np.ndarray] | None = None) -> bytes:

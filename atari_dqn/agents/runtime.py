@@ -1,7 +1,6 @@
 """TensorFlow's threads and device. Neither can change once it has initialised, as in a notebook."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
 import tensorflow as tf
 
@@ -41,16 +40,3 @@ def device_model(device: str) -> dict[str, str]:
         return {}
     details = tf.config.experimental.get_device_details(tf.config.list_physical_devices("GPU")[0])
     return {"gpu": details.get("device_name", "unknown")}
-
-
-@contextmanager
-def computing_on(device: str) -> Iterator[None]:
-    """The scope for calling a compiled function. Any thread may enter it.
-
-    With one thread, a function runs its operations in a row instead of spreading them over the cores, where
-    they would get in the way of the emulator and of acting.
-    """
-    in_a_row = "CPU" in device and tf.config.threading.get_intra_op_parallelism_threads() == 1
-    executor = "SINGLE_THREADED_EXECUTOR" if in_a_row else None
-    with tf.device(device), tf.experimental.function_executor_type(executor):
-        yield

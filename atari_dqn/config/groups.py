@@ -61,6 +61,11 @@ class ReplaySettings(Seeded):
     replay_size: PositiveCount = setting(100_000, "steps kept in replay", needs="online", le=10**8)
     n_step: PositiveCount = setting(1, "rewards summed before bootstrapping", needs="online", le=100)
     gamma: Probability = setting(0.99, "discount per step")
+    anneal_steps: Count = setting(
+        0, "steps after warm-up in which the next two move to n_step and gamma; 0 is off", needs="online"
+    )
+    first_n_step: PositiveCount = setting(10, "n_step at the start of that time", needs="online", le=100)
+    first_gamma: float = setting(0.97, "gamma at the start of that time", needs="online", ge=0, lt=1)
     clip_rewards: bool = setting(False, "learn from the sign of each reward", needs="online")
     life_loss_terminal: bool = setting(False, "learn as if a lost life ended the game", needs="atari online")
     prioritized: bool = setting(False, "replay steps with large TD errors more often", needs="online")
@@ -69,12 +74,16 @@ class ReplaySettings(Seeded):
         "0:0.4,10M:1", "beta of prioritised replay, by steps after warm-up", needs="online"
     )
 
+    @property
+    def longest_n_step(self) -> int:
+        return max(self.n_step, self.first_n_step if self.anneal_steps else 0)
+
 
 class NetworkSettings(Seeded):
     """network"""
 
     architecture: Annotated[str, one_of(TORSOS), LowerCase] = setting(
-        "light", "light or nature for frames, mlp for vectors"
+        "light", "light, pooled or nature for frames, mlp for vectors"
     )
     hidden: Widths = setting((256,), "widths of the dense layers, such as 256,256")
     dueling: bool = setting(False, "separate the state's value from the advantages", needs="dqn")
@@ -95,8 +104,14 @@ class LearningSettings(Seeded):
     warmup_steps: Count = setting(1_000, "steps played before learning starts", needs="online")
     batch_size: PositiveCount = setting(32, "transitions per update", le=4096)
     update_every: PositiveCount = setting(4, "steps per update", needs="online")
-    learning_rate: Schedule = setting(1e-4, "Adam's rate: a number, or step:value points after warm-up")
-    adam_epsilon: float = setting(1e-8, "Adam's epsilon", gt=0)
+    learning_rate: Schedule = setting(
+        1e-4, "the optimiser's rate: a number, or step:value points after warm-up"
+    )
+    optimizer: Annotated[Literal["adam", "soap"], LowerCase] = setting(
+        "adam", "adam, or soap, which takes longer over an update and learns more from it"
+    )
+    weight_decay: float = setting(0.0, "how fast kernels shrink, relative to the learning rate", ge=0, le=1)
+    adam_epsilon: float = setting(1e-8, "the optimiser's epsilon", gt=0)
     max_grad_norm: float = setting(0.0, "limit of the gradient's global norm; 0 is off", ge=0)
     double: bool = setting(True, "double Q-learning targets", needs="dqn")
     munchausen: Probability = setting(
@@ -105,6 +120,7 @@ class LearningSettings(Seeded):
     munchausen_temperature: float = setting(
         0.03, "softness of the policy in those targets; 0 is advantage learning", needs="dqn", ge=0
     )
+    shift: Count = setting(0, "most pixels by which replayed frames are moved at random", needs="dqn", le=20)
     target_every: PositiveCount = setting(10_000, "steps between updates of the target network")
     tau: float = setting(1.0, "share of the online weights that such an update copies", gt=0, le=1)
     xla: bool = setting(False, "compile with XLA: on a CPU, faster for mlp and slower for convolutions")
@@ -115,6 +131,9 @@ class ExplorationSettings(Seeded):
 
     epsilon: Schedule = setting(
         "0:1,20k:0.01", "chance of a random action, by steps after warm-up", needs="dqn online"
+    )
+    hold_actions: bool = setting(
+        False, "repeat a random action for a random number of steps", needs="dqn online"
     )
     noise: Schedule = setting(
         "0:0.2,20k:0.05", "deviation of action noise, in half-ranges, by steps after warm-up", needs="ddpg"

@@ -18,6 +18,7 @@ class Torso(NamedTuple):
 
 TORSOS = {
     "light": Torso(frames=True, spare_cores=1),
+    "pooled": Torso(frames=True, spare_cores=1),
     "nature": Torso(frames=True),
     "mlp": Torso(frames=False, most_threads=1),
 }

@@ -28,6 +28,8 @@ def resolve(
     refuse_inapplicable(given, traits)
     if "online" in traits:
         refuse_conflicts(config)
+    if config.shift and not spaces.frames:
+        raise InputError(f"--shift moves frames, and does not fit {spaces.describe()}. Use --shift 0.")
     torso = TORSOS[config.architecture]
     if torso.frames != spaces.frames and not own_network:
         fitting = next(name for name in TORSOS if TORSOS[name].frames == spaces.frames)
@@ -50,7 +52,7 @@ def choose_preset_family(env: str, spaces: Spaces, traits: Collection[str]) -> s
 
 def refuse_conflicts(config: Config) -> None:
     """Rules for training in an environment. They hold between resolved settings only."""
-    smallest = max(config.warmup_steps, config.batch_size, (config.n_step + 1) * config.envs)
+    smallest = max(config.warmup_steps, config.batch_size, (config.longest_n_step + 1) * config.envs)
     if config.replay_size < smallest:
         raise InputError(
             f"--replay-size {config.replay_size} cannot hold the warm-up ({config.warmup_steps}), a batch "

@@ -1,9 +1,12 @@
-"""A vector of environments in a process of its own, since the emulator holds Python's global lock."""
+"""Environments in a process of their own, since the emulator holds Python's global lock."""
 
 import os
 import signal
 import subprocess
 import sys
+import threading
+import time
+import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe
@@ -11,35 +14,38 @@ from typing import Any
 
 import cloudpickle
 
-from atari_dqn.envs.vector import EnvironmentVector
 from atari_dqn.errors import InputError, RunError
 
 # Terminals and Slurm signal every process of a job, but the trainer needs its workers in order to save.
-TRAINERS_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2)
+TRAINERS_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
 
 
 class Worker:
-    """Not `multiprocessing`, whose children would run a user's unguarded script again."""
+    """Makes an object in a new process, and calls its methods there.
 
-    def __init__(self, make_vector: Callable[[], EnvironmentVector]) -> None:
+    Not `multiprocessing`, whose children would run a user's unguarded script again.
+    """
+
+    def __init__(self, make: Callable[[], Any]) -> None:
         self._pipe, far_end = Pipe()
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, TRAINERS_SIGNALS)  # the child inherits the mask
         try:
             self._process = subprocess.Popen(
-                [sys.executable, "-m", __name__, str(far_end.fileno())],
+                # With -P it imports from where this process does, and not also from the current folder.
+                [sys.executable, "-P", "-m", __name__, str(far_end.fileno()), str(os.getpid())],
                 pass_fds=[far_end.fileno()],
                 env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
             )
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
             far_end.close()
-        self._pipe.send_bytes(cloudpickle.dumps(make_vector))
+        self._pipe.send_bytes(cloudpickle.dumps(make))
 
     def ask(self, method: str, *arguments: Any) -> None:
         with suppress(OSError):  # `answer` reports it
             self._pipe.send((method, arguments))
 
-    def answer(self) -> list[Any]:
+    def answer(self) -> Any:
         try:
             result = self._pipe.recv()
         except (EOFError, OSError) as error:
@@ -57,23 +63,39 @@ class Worker:
 
 
 def serve(pipe: Connection) -> None:
-    """Ends when the pipe closes, so a killed trainer leaves no worker behind."""
-    with suppress(EOFError, ConnectionError):
-        try:
-            vector = pipe.recv()()
-        except InputError as error:
-            pipe.recv()
-            pipe.send(InputError(f"In a worker, which does not run your script: {error}"))
-            return
-        try:
-            while True:
-                method, arguments = pipe.recv()
-                pipe.send(getattr(vector, method)(*arguments))
-        except RunError as error:
-            pipe.send(error)
-        finally:
-            vector.close()
+    """Ends when the pipe closes."""
+    try:
+        served = pipe.recv()()
+    except Exception as error:
+        pipe.recv()
+        pipe.send(InputError(f"In a worker, which does not run your script: {_sendable(error)}"))
+        return
+    try:
+        while True:
+            method, arguments = pipe.recv()
+            try:
+                result = getattr(served, method)(*arguments)
+            except Exception as error:
+                result = _sendable(error)
+            pipe.send(result)
+    finally:
+        served.close()
+
+
+def _sendable(error: Exception) -> Exception:
+    if isinstance(error, InputError | RunError):
+        return error
+    return RunError(f"A worker failed:\n{''.join(traceback.format_exception(error))}")
+
+
+def _end_with(trainer: int) -> None:
+    """A worker whose environment hangs never sees the pipe close."""
+    while os.getppid() == trainer:
+        time.sleep(1)
+    os._exit(1)
 
 
 if __name__ == "__main__":
-    serve(Connection(int(sys.argv[1])))
+    threading.Thread(target=_end_with, args=[int(sys.argv[2])], daemon=True).start()
+    with suppress(EOFError, ConnectionError):
+        serve(Connection(int(sys.argv[1])))

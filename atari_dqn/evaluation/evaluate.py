@@ -12,7 +12,8 @@ import numpy as np
 from atari_dqn.config.config import Config
 from atari_dqn.envs.environment import EnvFactory
 from atari_dqn.errors import InputError
-from atari_dqn.evaluation.arena import EpisodeStep, episode_seeds
+from atari_dqn.evaluation.arena import episode_seeds
+from atari_dqn.evaluation.episodes import EpisodeStep
 from atari_dqn.evaluation.saved import SavedPolicy
 from atari_dqn.evaluation.scores import Evaluation
 from atari_dqn.evaluation.screens import Video, Window, enlarge, require_display
@@ -61,8 +62,11 @@ def evaluate(
         env, env_factory, rendering, sticky=sticky, max_episode_steps=max_episode_steps
     ) as arena:
         act = saved.load(network).act
-        steps = _shown(arena.steps(act, seeds, epsilon, 1)) if window else arena.steps(act, seeds, epsilon)
-        result = arena.score(steps, seeds, epsilon)
+        if window:
+            shown = _shown(arena.steps(act, seeds, epsilon))
+            result = arena.score((step.outcome() for step in shown if step.last), seeds, epsilon)
+        else:
+            result = arena.evaluate(act, seeds, epsilon)
         if film:
             best = arena.steps(act, [seeds[int(np.argmax(result.scores))]], epsilon)
             film.write((enlarge(step.env.game.render()) for step in best), arena.game.steps_per_second)

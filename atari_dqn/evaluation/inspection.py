@@ -10,7 +10,7 @@ import numpy as np
 
 from atari_dqn.errors import InputError
 from atari_dqn.evaluation import dashboard
-from atari_dqn.evaluation.arena import EpisodeStep
+from atari_dqn.evaluation.episodes import EpisodeStep
 from atari_dqn.evaluation.evaluate import requested_episodes
 from atari_dqn.evaluation.saved import SavedPolicy
 from atari_dqn.evaluation.screens import Video

@@ -7,7 +7,8 @@ import numpy as np
 
 from atari_dqn.envs.environment import EnvFactory
 from atari_dqn.errors import InputError
-from atari_dqn.evaluation.arena import BATCH, EpisodeStep
+from atari_dqn.evaluation.arena import BATCH
+from atari_dqn.evaluation.episodes import EpisodeStep
 from atari_dqn.evaluation.evaluate import requested_episodes
 from atari_dqn.evaluation.saved import SavedPolicy
 from atari_dqn.offline import minari_format

@@ -4,7 +4,7 @@ import numpy as np
 
 from atari_dqn.config.config import Config
 from atari_dqn.errors import InputError
-from atari_dqn.replay.returns import assemble
+from atari_dqn.replay.returns import assemble, horizon_at
 from atari_dqn.replay.samplers import PrioritizedSampler, UniformSampler
 from atari_dqn.replay.store import StepStore
 from atari_dqn.spaces import Spaces
@@ -31,7 +31,9 @@ class ReplayBuffer:
     def _ready(self) -> range:
         """The newest steps wait until the n - 1 steps after them are known."""
         store = self._store
-        return range(store.oldest, max(store.oldest, store.count - (self._config.n_step - 1) * store.envs))
+        return range(
+            store.oldest, max(store.oldest, store.count - (self._config.longest_n_step - 1) * store.envs)
+        )
 
     def add(self, steps: Steps) -> None:
         """Stores one step of each environment."""
@@ -44,14 +46,16 @@ class ReplayBuffer:
         self._store.cut(envs)
 
     def sample(self, size: int, step: int = 0) -> Batch:
-        """Draws transitions. The run's `step` anneals the importance weights of prioritised replay."""
+        """Draws transitions. The run's `step` anneals n, gamma and the importance weights."""
         if not self._ready:
             raise InputError("The replay holds no whole transition yet. Add at least n_step ticks first.")
-        return self.gather(*self._sampler.draw(self._ready, size, step - self._config.warmup_steps))
+        return self.gather(*self._sampler.draw(self._ready, size, step - self._config.warmup_steps), step)
 
-    def gather(self, rows: np.ndarray, weights: np.ndarray) -> Batch:
+    def gather(self, rows: np.ndarray, weights: np.ndarray, step: int) -> Batch:
         """The batch with these rows and weights."""
-        return assemble(self._store, self._config, rows, weights)
+        return assemble(
+            self._store, horizon_at(self._config, step - self._config.warmup_steps), rows, weights
+        )
 
     def update_priorities(self, rows: np.ndarray, td_errors: np.ndarray) -> None:
         """Takes a batch's `rows` and the TD errors of learning from it. Uniform replay ignores them."""

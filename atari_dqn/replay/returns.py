@@ -7,6 +7,19 @@ from atari_dqn.replay.store import StepStore
 from atari_dqn.transitions import Batch
 
 
+def horizon_at(settings: ReplaySettings, steps_learned: int) -> ReplaySettings:
+    """The n and gamma of this moment, annealed as by Schwarzer et al. (2023).
+
+    Many rewards under a short horizon are quick to learn from. Few rewards under a long one end up better.
+    """
+    if not settings.anneal_steps or steps_learned >= settings.anneal_steps:
+        return settings
+    done = max(0, steps_learned) / settings.anneal_steps
+    n_step = round(settings.first_n_step ** (1 - done) * settings.n_step**done)
+    gamma = 1 - (1 - settings.first_gamma) ** (1 - done) * (1 - settings.gamma) ** done
+    return settings.model_copy(update={"n_step": n_step, "gamma": gamma})
+
+
 def assemble(store: StepStore, settings: ReplaySettings, rows: np.ndarray, weights: np.ndarray) -> Batch:
     """The transitions that start at `rows`, each of which must have its next n - 1 ticks stored."""
     ahead = np.arange(settings.n_step)[:, None]

@@ -1,10 +1,10 @@
 """A run's periodic evaluations and its final score."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from atari_dqn.config.groups import EvaluationSettings
 from atari_dqn.config.values import crossings
-from atari_dqn.evaluation.arena import Arena, EpisodeStep, episode_seeds
+from atari_dqn.evaluation.arena import Arena, episode_seeds
 from atari_dqn.evaluation.scores import Evaluation
 from atari_dqn.seeds import Purpose
 from atari_dqn.state import State
@@ -47,14 +47,7 @@ class Evaluator:
     def _play(self, purpose: Purpose, episodes: int) -> Evaluation:
         arena, epsilon = self._arena(), self._settings.eval_epsilon
         seeds = episode_seeds(self._settings.seed, purpose, episodes)
-        return arena.score(
-            self._watched(arena.steps(self._loop.agent.policy.act, seeds, epsilon)), seeds, epsilon
-        )
-
-    def _watched(self, steps: Iterator[EpisodeStep]) -> Iterator[EpisodeStep]:
-        for step in steps:
-            self._heartbeat()
-            yield step
+        return arena.evaluate(self._loop.agent.policy.act, seeds, epsilon, lambda *_: self._heartbeat())
 
     def save(self) -> State:
         return {"last_step": self._last_step, "last_score": self.last_score, "best_score": self.best_score}

@@ -1,6 +1,7 @@
 """DQN's loop: act, step, store, sample, learn."""
 
 import logging
+from functools import partial
 
 from atari_dqn.agents.agent import Agent
 from atari_dqn.config.config import Config
@@ -19,7 +20,7 @@ class OnlineLoop(Loop):
         self.envs, self.replay = envs, ReplayBuffer(config, envs.spaces)
         self._restore_envs = config.restore_envs
         # The first batch is drawn a tick ahead, and needs n ticks in the replay.
-        self._warmup = max(config.warmup_steps, (config.n_step + 1) * config.envs)
+        self._warmup = max(config.warmup_steps, (config.longest_n_step + 1) * config.envs)
         super().__init__(config, agent, config.envs, self._warmup)
 
     def tick(self) -> None:
@@ -59,7 +60,7 @@ class OnlineLoop(Loop):
         self.learning_starts = state["learning_starts"]
         cut = self.envs.restore(state["envs"], self._restore_envs)
         self.replay.cut(cut)
-        self._restore_batch(state, self.replay.gather)
+        self._restore_batch(state, partial(self.replay.gather, step=self.step))
         if cut:
             cause = "went another way when played again" if self._restore_envs else "were not restored"
             log.warning("This resume is not exact: %d open episodes %s, so new ones start.", len(cut), cause)

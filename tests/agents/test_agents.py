@@ -117,7 +117,7 @@ def test_fitting_one_step_lowers_its_error_without_retracing():
     batch = BATCH._replace(observations=frames, next_observations=frames, discounts=np.float32([0, 0]))
     errors = [abs(agent.learn(batch, step).td_errors[0]) for step in range(30)]
     assert errors[-1] < 0.8 * errors[0]
-    assert agent._learner._compiled_updates.experimental_get_tracing_count() == 1
+    assert len(agent._learner._compiled_updates) == 1
     # The learner halves frames with OpenCV and the saved model with Keras layers.
     np.testing.assert_array_equal(agent.policy.activations(frames, "halved"), halve(frames))
 

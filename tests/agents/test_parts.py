@@ -1,5 +1,6 @@
 """Heads, target rules and the learner's hooks, on numbers worked by hand."""
 
+import itertools
 import math
 
 import numpy as np
@@ -7,11 +8,15 @@ import pytest
 
 from atari_dqn import DDPG, DQN, Config, InputError, Losses, build_network
 from atari_dqn.agents.heads.quantile import QuantileHead
+from atari_dqn.agents.held_actions import HeldEpsilonGreedy
 from atari_dqn.agents.losses import Networks
+from atari_dqn.agents.optimizers.soap import Soap
 from atari_dqn.agents.targets.greedy import greedy
 from atari_dqn.agents.targets.munchausen import munchausen
 from atari_dqn.agents.td import TDLoss
+from atari_dqn.agents.transforms.shift import shift
 from atari_dqn.agents.variables import variable_names
+from atari_dqn.replay.returns import horizon_at
 from atari_dqn.spaces import Spaces
 from atari_dqn.transitions import Batch
 
@@ -145,3 +150,46 @@ def test_variables_are_restored_by_name_and_names_do_not_depend_on_the_process()
     state["variables"] = {group: dict(reversed(named.items())) for group, named in state["variables"].items()}
     other.restore(state)
     assert other.weights_sha256() == agent.weights_sha256()
+
+
+def test_soap_steps_along_the_eigenvectors_of_its_gradients():
+    """For gradients along (3, 4), Adam steps along (1, 1). SOAP keeps their direction."""
+    weight = keras.Variable(np.zeros((2, 1), np.float32))
+    soap, gradient = Soap({"w": weight}, epsilon=1e-3), tf.constant([[3.0], [4.0]])
+    soap.apply([gradient], tf.constant(0.1))
+    np.testing.assert_allclose(weight.numpy().ravel(), [-0.1, -0.1], rtol=1e-4)
+    for chore in soap.chores:
+        chore.work()
+    for _ in range(150):  # until the moments from before the turn have faded
+        before = weight.numpy()
+        soap.apply([gradient], tf.constant(0.1))
+    np.testing.assert_allclose((weight.numpy() - before).ravel(), [-0.06, -0.08], atol=1e-3)
+    renewals = [count for count in range(1, 400) if soap.chores[1].due(count - 1, count)]
+    assert renewals == [4, 8, 16, 32, 64, 128, 256, 384]
+
+
+def test_both_ends_of_a_transition_are_shifted_alike():
+    frames = np.zeros((300, 84, 84, 4), np.uint8)
+    frames[:, 40, 50] = 1, 2, 3, 4
+    batch = shift(
+        BATCH._replace(observations=frames, next_observations=2 * frames), np.random.default_rng(0), 2
+    )
+    _, rows, columns = np.nonzero(batch.observations[..., 0])
+    assert set(zip(rows - 40, columns - 50, strict=True)) == set(itertools.product(range(-2, 3), repeat=2))
+    assert (batch.observations[np.arange(300), rows, columns] == [1, 2, 3, 4]).all()
+    np.testing.assert_array_equal(batch.next_observations, 2 * batch.observations)
+
+
+def test_held_actions_last_and_then_give_way_to_the_greedy_one():
+    explore, rng = HeldEpsilonGreedy(SPACES, ((0, 1.0), (1, 0.0)), 0, False), np.random.default_rng(0)
+    q_values = np.tile([1.0, 0.0], (20_000, 1))
+    shares = [explore(q_values, step, rng).mean() for step in range(101)]
+    lasts_beyond = 1 - np.cumsum([0, 1, 1 / 4]) / (math.pi**2 / 6)
+    assert shares[:3] == pytest.approx(lasts_beyond / 2, abs=0.01) and shares[99] > 0 == shares[100]
+
+
+def test_n_and_gamma_move_geometrically_and_then_stay():
+    config = Config(anneal_steps=100, first_n_step=8, n_step=2, first_gamma=0.96, gamma=0.99)
+    horizons = [horizon_at(config, step) for step in (-5, 50, 100, 10**9)]
+    assert [each.n_step for each in horizons] == [8, 4, 2, 2]
+    assert [each.gamma for each in horizons] == pytest.approx([0.96, 0.98, 0.99, 0.99])

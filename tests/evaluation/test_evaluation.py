@@ -23,16 +23,31 @@ def test_a_policy_that_never_fires_still_ends_and_repeats_count_once():
 
 def test_scores_are_raw_sums_over_all_lives():
     arena = Arena(Config(env="space_invaders", clip_rewards=True, life_loss_terminal=True))
-    turns = list(arena.steps(always(1), [0], epsilon=0.5))
-    rewards = [turn.feedback.reward for turn in turns]
-    assert sum(turn.feedback.life_lost for turn in turns) >= 2 and max(rewards) > 1
-    assert turns[-1].env.score == sum(rewards)
+    steps = list(arena.steps(always(1), [0], epsilon=0.5))
+    rewards = [step.feedback.reward for step in steps]
+    assert sum(step.feedback.life_lost for step in steps) >= 2 and max(rewards) > 1
+    assert steps[-1].env.score == sum(rewards)
 
 
 def test_many_at_once_score_as_one_at_a_time(cartpole_run):
     arena, act, seeds = Arena(Config(env="CartPole-v1")), atari_dqn.load_agent(cartpole_run).act, range(25)
-    one_by_one = arena.score(arena.steps(act, seeds, 0.5, at_once=1), seeds, 0.5)
+    one_by_one = arena.score(
+        (step.outcome() for step in arena.steps(act, seeds, 0.5) if step.last), seeds, 0.5
+    )
     assert arena.evaluate(act, seeds, 0.5) == one_by_one and len(set(one_by_one.scores)) > 5
+
+
+def test_idle_cores_change_no_score(monkeypatch):
+    def by_the_screen(observations):
+        return observations.reshape(len(observations), -1).sum(axis=1) % 4
+
+    results = []
+    for cores in (1, 3):
+        monkeypatch.setattr("atari_dqn.evaluation.arena.usable_cores", lambda cores=cores: cores)
+        with Arena(Config(env="breakout", sticky=0.25)) as arena:
+            results.append(arena.evaluate(by_the_screen, range(12), 0.1))
+            assert len(arena._workers) == cores - 1
+    assert results[0] == results[1] and len(set(results[0].lengths)) > 5
 
 
 def test_the_interval_by_hand():

@@ -82,9 +82,9 @@ def test_a_signal_at_an_awkward_moment(moment, cartpole_run, monkeypatch, tmp_pa
 
 
 def test_a_stopped_evaluation_is_done_again(monkeypatch, tmp_path):
-    settings, turns = {"steps": 10, "eval_every": 10, "eval_episodes": 2}, Arena.steps
+    settings, evaluate = {"steps": 10, "eval_every": 10, "eval_episodes": 2}, Arena.evaluate
     with monkeypatch.context() as patch:
-        patch.setattr(Arena, "steps", lambda *args: signal.raise_signal(signal.SIGINT) or turns(*args))
+        patch.setattr(Arena, "evaluate", lambda *args: signal.raise_signal(signal.SIGINT) or evaluate(*args))
         assert train(tmp_path / "run", **settings).status == "stopped"
     assert read_log(tmp_path / "run", "evaluations") == []
     assert train(tmp_path / "run", **settings).status == "finished"

@@ -7,10 +7,14 @@ long as the backward pass.
 import keras
 import tensorflow as tf
 
+from atari_dqn.agents.optimizers import Optimizer
+
 BETA_1, BETA_2 = 0.9, 0.999
 
 
-class Adam:
+class Adam(Optimizer):
+    chores = ()
+
     def __init__(self, weights: dict[str, keras.Variable], epsilon: float) -> None:
         self._weights, self._epsilon = weights, epsilon
         self.iterations = tf.Variable(0, dtype=tf.int64)

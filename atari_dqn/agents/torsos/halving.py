@@ -44,12 +44,12 @@ def can_fold(network: keras.Model) -> bool:
 def folded_input(network: keras.Model) -> tuple[tf.Tensor, tf.Tensor]:
     """The motion filter and the normaliser are linear, so the first kernel can do their work.
 
-    Returns a kernel and a frame such that conv1 is kernel * (halved frames) - conv1's own kernel * frame.
+    Returns that kernel, and the mean stack to take from the halved frames before it is applied.
     """
     mix, mean = network.get_layer("motion").kernel[0, 0], tf.zeros((HALF, HALF, STACK_SIZE))
     for layer in normalizers(network):
-        scale = tf.math.rsqrt(layer.moving_variance[0] + EPSILON)
-        mix, mean = mix * scale, tf.reshape(layer.moving_mean, mean.shape) * scale
+        unmixed = tf.matmul(tf.reshape(layer.moving_mean, (-1, STACK_SIZE)), tf.linalg.inv(mix))
+        mix, mean = mix * tf.math.rsqrt(layer.moving_variance[0] + EPSILON), tf.reshape(unmixed, mean.shape)
     return tf.matmul(mix, network.get_layer("conv1").kernel), mean
 
 

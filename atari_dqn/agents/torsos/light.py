@@ -36,7 +36,7 @@ def fast_view(network: keras.Model) -> View:
     def forward(patches: tf.Tensor, training: bool = False) -> tf.Tensor:
         kernel, mean = folded_input(network)
         mean_patches = tf.gather(tf.reshape(mean, (HALF**2, -1)), BY_PATCH)
-        biases = tf.reshape(conv1.bias - _convolve(mean_patches, conv1.kernel), [-1])  # one for each place
+        biases = tf.reshape(conv1.bias - _convolve(mean_patches, kernel), [-1])  # one for each place
         x = tf.reshape(_convolve(tf.cast(patches, tf.float32), kernel), (-1, biases.shape[0]))
         x = tf.nn.relu(tf.nn.bias_add(x, biases))
         x = tf.nn.relu(tf.nn.bias_add(_convolve(x, conv2.kernel), conv2.bias))
