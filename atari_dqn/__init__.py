@@ -1,11 +1,11 @@
 """Double DQN on Atari: fast on a CPU, a small replay, and exact resume. See docs/python.md."""
 
+from atari_dqn import startup as _startup  # isort: skip  (first, since the imports below take a while)
+
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import gymnasium
-
-from atari_dqn.machine import prepare_for_tensorflow as _prepare_for_tensorflow
 
 if TYPE_CHECKING:
     from atari_dqn.agents.ddpg import DDPG
@@ -58,7 +58,7 @@ _MODULES = {
     "Losses": "agents.losses",
 }
 
-_prepare_for_tensorflow()
+_startup.prepare_for_tensorflow()
 gymnasium.register("Merton-v0", entry_point="atari_dqn.envs.merton:MertonEnv")
 
 

@@ -10,20 +10,10 @@ from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 
+from atari_dqn.startup import ONEDNN
+
 CGROUP, CPUINFO = Path("/sys/fs/cgroup"), Path("/proc/cpuinfo")
-ONEDNN = "TF_ENABLE_ONEDNN_OPTS"
 PACKAGES = ("tensorflow", "keras", "numpy", "ale-py", "gymnasium")
-
-
-def prepare_for_tensorflow() -> None:
-    """It reads these variables once, as it loads."""
-    if "tensorflow" in sys.modules:
-        return
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
-    os.environ.setdefault("KERAS_BACKEND", "tensorflow")
-    if platform.machine() == "x86_64":
-        # TensorFlow leaves oneDNN off on older CPUs, where its convolutions are still much faster.
-        os.environ.setdefault(ONEDNN, "1")
 
 
 def keep_freed_memory() -> None:

@@ -55,7 +55,7 @@ def write_json(path: Path, document: Any) -> None:
 def read_json(path: Path) -> Any:
     try:
         return json.loads(path.read_bytes())
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, RecursionError) as error:
         raise InputError(f"{path} is missing or damaged ({error}). Restore it from a copy.") from error
 
 
@@ -66,13 +66,15 @@ def save_state(path: str | Path, state: State) -> None:
     def set_aside(value: object) -> dict[str, str]:
         if not isinstance(value, np.ndarray):
             raise TypeError(f"a state holds JSON values and NumPy arrays, not {type(value).__name__}")
+        if value.dtype.hasobject:
+            raise TypeError("a state holds no arrays of Python objects, which would be pickled")
         name = str(len(arrays))
         arrays[name] = value
         return {ARRAY_KEY: name}
 
     tree = json.dumps(state, default=set_aside).encode()
     with atomic_file(Path(path)) as file:
-        np.savez(file, allow_pickle=False, tree=np.frombuffer(tree, np.uint8), **arrays)
+        np.savez(file, tree=np.frombuffer(tree, np.uint8), **arrays)
 
 
 def load_state(path: str | Path) -> State:
@@ -83,5 +85,5 @@ def load_state(path: str | Path) -> State:
                 archive["tree"].tobytes(),
                 object_hook=lambda node: archive[node[ARRAY_KEY]] if ARRAY_KEY in node else node,
             )
-    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+    except (OSError, ValueError, KeyError, EOFError, MemoryError, zipfile.BadZipFile) as error:
         raise InputError(f"{path} is missing or damaged ({error}). Restore it from a copy.") from error

@@ -9,7 +9,8 @@
 #SBATCH --open-mode=append
 
 # Pauses before the time limit, with room for a last evaluation. Status 75 means "not finished yet".
-srun scripts/run train --max-time 7h40m "$@"
+# Some versions of srun do not inherit the number of cores.
+srun --cpus-per-task="$SLURM_CPUS_PER_TASK" scripts/run train --max-time 7h40m "$@"
 status=$?
 [ $status -eq 75 ] && exec scontrol requeue "$SLURM_JOB_ID"
 exit $status

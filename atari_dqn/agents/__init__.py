@@ -1,6 +1,14 @@
 """Networks, losses, exploration, DQN and DDPG. Importing any of them loads TensorFlow, quietly."""
 
+import os
+
+from atari_dqn.errors import InputError
 from atari_dqn.stderr import silenced
+
+if (backend := os.environ.get("KERAS_BACKEND") or "tensorflow") != "tensorflow":
+    raise InputError(
+        f"KERAS_BACKEND is {backend}, and atari-dqn needs tensorflow. Set it to that, or unset it."
+    )
 
 with silenced():
     import tensorflow

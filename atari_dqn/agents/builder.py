@@ -1,5 +1,7 @@
 """The layers that all networks share. Their first weights depend on the run's seed alone."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import keras
@@ -7,6 +9,7 @@ from keras import layers
 
 from atari_dqn.agents.normalizer import new_normalizer
 from atari_dqn.config.groups import NetworkSettings
+from atari_dqn.errors import InputError
 from atari_dqn.seeds import Stream, generator
 
 
@@ -41,3 +44,26 @@ class Builder:
                 x = layers.LayerNormalization(name=f"norm{number}")(x)
             x = layers.ReLU(name=f"relu{number}")(x)
         return x
+
+
+@contextmanager
+def keras_defaults() -> Iterator[None]:
+    """Layers take their data format and precision from Keras's global settings at the time they are made."""
+    require_stock_keras()
+    data_format, policy = keras.config.image_data_format(), keras.config.dtype_policy()
+    keras.config.set_image_data_format("channels_last")
+    keras.config.set_dtype_policy("float32")
+    try:
+        yield
+    finally:
+        keras.config.set_image_data_format(data_format)
+        keras.config.set_dtype_policy(policy)
+
+
+def require_stock_keras() -> None:
+    """These two reach into every operation, so they cannot be set aside."""
+    for name, needed in ("backend", "tensorflow"), ("floatx", "float32"):
+        if (found := getattr(keras.config, name)()) != needed:
+            raise InputError(
+                f"Keras's {name} is {found}, and atari-dqn needs {needed}. Set it in ~/.keras/keras.json."
+            )

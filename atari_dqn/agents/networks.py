@@ -9,7 +9,7 @@ import keras
 import numpy as np
 from keras import layers
 
-from atari_dqn.agents.builder import Builder
+from atari_dqn.agents.builder import Builder, keras_defaults, require_stock_keras
 from atari_dqn.agents.heads import Head, output_layer
 from atari_dqn.agents.heads.quantile import QuantileHead
 from atari_dqn.agents.heads.scalar import ScalarHead
@@ -32,6 +32,7 @@ def build_network(config: NetworkSettings, spaces: Spaces) -> keras.Model:
     return _build(config, spaces)[0]
 
 
+@keras_defaults()
 def _build(settings: NetworkSettings, spaces: Spaces) -> tuple[keras.Model, Any]:
     """The network, and the outputs inside it that learn."""
     builder = Builder(settings, number=0)
@@ -46,6 +47,7 @@ def _build(settings: NetworkSettings, spaces: Spaces) -> tuple[keras.Model, Any]
     return keras.Model(observations, playing, name="policy"), learning
 
 
+@keras_defaults()
 def build_critic(settings: NetworkSettings, spaces: Spaces) -> keras.Model:
     """Observations and continuous actions in, one Q-value out."""
     builder = Builder(settings, number=1)
@@ -58,6 +60,7 @@ def build_critic(settings: NetworkSettings, spaces: Spaces) -> keras.Model:
 
 
 def build_custom(factory: NetworkFactory, config: NetworkSettings, spaces: Spaces) -> keras.Model:
+    require_stock_keras()
     keras.utils.set_random_seed(config.seed)
     network = factory(spaces)
     outputs = network(np.zeros((1, *spaces.observation_shape), spaces.observation_dtype))
@@ -74,6 +77,7 @@ def learning_view(network: keras.Model, settings: NetworkSettings, spaces: Space
     return view or View(network)
 
 
+@keras_defaults()
 def stock_view(network: keras.Model, settings: NetworkSettings, spaces: Spaces) -> View | None:
     """Only the network that the settings describe is looked into, so a layer's name alone decides nothing."""
     if TORSOS[settings.architecture].frames == spaces.frames:

@@ -10,6 +10,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from atari_dqn.agents.builder import keras_defaults, require_stock_keras
 from atari_dqn.agents.compiled import Compiled
 from atari_dqn.agents.views import Copy, View
 from atari_dqn.errors import REBUILD, InputError, suggest
@@ -33,14 +34,14 @@ class Policy:
     ) -> None:
         """`view` gives the same outputs as the network, faster."""
         self.network, self.spaces = network, spaces
-        self._device = device
+        self.device = device
         self._forward = self._compile(view or View(network), xla)
         self._probe = cache(self._build_probe)
 
     def _compile(self, view: View, xla: bool = False) -> Callable[[np.ndarray], Any]:
         example = view.pack(np.zeros((1, *self.spaces.observation_shape), self.spaces.observation_dtype))
         signature = tf.TensorSpec((None, *example.shape[1:]), example.dtype)
-        compiled = Compiled(lambda inputs: view.forward(inputs, training=False), self._device, xla, signature)
+        compiled = Compiled(lambda inputs: view.forward(inputs, training=False), self.device, xla, signature)
         return lambda observations: compiled(tf.constant(view.pack(observations)))
 
     def outputs(self, observations: Any) -> np.ndarray:
@@ -114,9 +115,11 @@ def keras_file(network: keras.Model, weights: list[np.ndarray] | None = None) ->
 
 def load_network(path: Path, into: keras.Model | None = None) -> keras.Model:
     """Opens a .keras file without running code from it, or reads its weights `into` a network."""
+    require_stock_keras()
     try:
         if into is None:
-            return keras.saving.load_model(path, compile=False, safe_mode=True)
+            with keras_defaults():
+                return keras.saving.load_model(path, compile=False, safe_mode=True)
         into.load_weights(path)
         return into
     except Exception as error:  # Keras raises many kinds, depending on where the file is broken

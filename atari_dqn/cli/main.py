@@ -1,7 +1,9 @@
 """The `atari-dqn` command."""
 
+import os
 import signal
 import sys
+from contextlib import suppress
 
 from atari_dqn.cli.arguments import Parser, spell_out_switches
 from atari_dqn.errors import InputError, RunError
@@ -12,13 +14,31 @@ def main(words: list[str] | None = None) -> int:
         # A request to save must not kill a run that is starting.
         signal.signal(signal.SIGUSR1, signal.SIG_IGN)
     try:
-        return _run(sys.argv[1:] if words is None else words)
+        parser = build_parser()
+        if signal.getsignal(signal.SIGINT) == signal.SIG_DFL:  # as `startup` left it
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+        return _run(parser, sys.argv[1:] if words is None else words)
     except (InputError, RunError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 2 if isinstance(error, InputError) else 1
+        return _fail(f"error: {error}", 2 if isinstance(error, InputError) else 1)
     except KeyboardInterrupt:
-        print("Stopped at once. The last checkpoint, if any, is intact.", file=sys.stderr)
-        return 128 + signal.SIGINT
+        return _fail("Stopped at once. The last checkpoint, if any, is intact.", 128 + signal.SIGINT)
+    finally:
+        _drop_unwritable_output()
+
+
+def _fail(message: str, status: int) -> int:
+    with suppress(OSError):
+        print(message, file=sys.stderr)
+    return status
+
+
+def _drop_unwritable_output() -> None:
+    """Python would try again as it exits, and then put a status of its own in place of ours."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def build_parser() -> Parser:
@@ -31,8 +51,11 @@ def build_parser() -> Parser:
     return parser
 
 
-def _run(words: list[str]) -> int:
-    parsed, unknown = build_parser().parse_known_args(spell_out_switches(words))
+def _run(parser: Parser, words: list[str]) -> int:
+    parsed, unknown = parser.parse_known_args(spell_out_switches(words))
     if unknown:
         parsed.parser.refuse_unknown(unknown[0])
-    return parsed.action(parsed)
+    status = parsed.action(parsed)
+    if getattr(parsed, "json", False):
+        sys.stdout.flush()  # here the output is the result, so losing it is an error
+    return status

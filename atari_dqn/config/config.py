@@ -1,5 +1,6 @@
 """All the settings of a run under their flat names, and the rules between them."""
 
+import reprlib
 from collections.abc import Collection
 from typing import Any, cast
 
@@ -106,4 +107,4 @@ def _explain(error: ValidationError) -> str:
     if problem["type"] == "extra_forbidden":
         return f"Unknown setting '{name}'.{suggest(name, Config.model_fields)} `train --help` lists them all."
     rule = problem["msg"].removeprefix("Value error, ").replace("Input should", "must")
-    return f"{flag(name)} {rule}, not {problem['input']!r}."
+    return f"{flag(name)} {rule}, not {reprlib.repr(problem['input'])}."

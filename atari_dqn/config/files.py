@@ -5,14 +5,32 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
+from atari_dqn.config.values import MOST_DEPTH, depth
 from atari_dqn.errors import InputError, suggest
 
 PRESETS = Path(__file__).parent.parent / "presets"
+MOST_CHARACTERS = 1_000_000
 
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(MOST_CHARACTERS + 1)
+        if len(text) > MOST_CHARACTERS:
+            raise InputError(
+                f"{path} is longer than the limit of {MOST_CHARACTERS:,} characters. Check the path."
+            )
+        # Before parsing, whose time grows with the square of a dotted key's depth.
+        if re.search(rf"""(?m)^[ \t\[]*(?:[\w"' \t-]+\.){{{MOST_DEPTH}}}""", text):
+            raise RecursionError
+        table = tomllib.loads(text)
+        if depth(table) > MOST_DEPTH:
+            raise RecursionError
+        return table
+    except RecursionError:
+        raise InputError(
+            f"{path} is nested more than {MOST_DEPTH} deep, which is the limit. Flatten it."
+        ) from None
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
     except UnicodeDecodeError as error:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
 from atari_dqn.config.parts import TORSOS
 from atari_dqn.config.values import (
@@ -15,6 +15,7 @@ from atari_dqn.config.values import (
     Seconds,
     Table,
     Widths,
+    holds_switch,
     one_of,
 )
 
@@ -30,6 +31,13 @@ def setting(default: Any, meaning: str, *, needs: str = "", free: bool = False, 
 
 class Group(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, validate_default=True)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _only_switches_are_true_or_false(cls, value: Any, info: ValidationInfo) -> Any:
+        if cls.model_fields[info.field_name or ""].annotation is not bool and holds_switch(value):
+            raise ValueError("is no switch, so it needs a value of its own kind")
+        return value
 
 
 class Seeded(Group):

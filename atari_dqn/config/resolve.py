@@ -5,6 +5,7 @@ from typing import Any
 
 from atari_dqn.config.config import Config, flag, refuse_inapplicable
 from atari_dqn.config.files import newest_preset
+from atari_dqn.config.limits import refuse_oversized
 from atari_dqn.config.parts import TORSOS
 from atari_dqn.errors import InputError
 from atari_dqn.spaces import Spaces
@@ -28,6 +29,7 @@ def resolve(
     refuse_inapplicable(given, traits)
     if "online" in traits:
         refuse_conflicts(config)
+    refuse_oversized(config, spaces)
     if config.shift and not spaces.frames:
         raise InputError(f"--shift moves frames, and does not fit {spaces.describe()}. Use --shift 0.")
     torso = TORSOS[config.architecture]

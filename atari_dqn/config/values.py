@@ -13,6 +13,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 MULTIPLIERS = {"k": 10**3, "m": 10**6}
 SECONDS = {"d": 86_400, "h": 3_600, "m": 60, "s": 1}
 MAX_COUNT = 10**12
+MOST_DEPTH = 32
 
 
 def parse_count(value: Any) -> int:
@@ -61,15 +62,30 @@ def parse_schedule(value: Any) -> list[tuple[int, float]]:
 
 def parse_widths(value: Any) -> Any:
     if isinstance(value, str):
+        if re.search(r"(?<!\d)\d,\d{3}(?!\d)|,0\d", value):
+            raise ValueError(
+                "must have no separator of thousands; write 1024 for one layer, or '8, 192' for two"
+            )
         return value.strip("[]() ").replace(",", " ").split()
     return [value] if isinstance(value, int) else value
 
 
 def parse_table(value: Any) -> Any:
     try:
-        return json.loads(value if isinstance(value, str) else json.dumps(value))
+        table = json.loads(value if isinstance(value, str) else json.dumps(value))
+        if depth(table) > MOST_DEPTH:
+            raise RecursionError
+        return table
+    except RecursionError:
+        raise ValueError(f"must be nested at most {MOST_DEPTH} deep") from None
     except (TypeError, ValueError):
         raise ValueError("""must be a JSON object, such as '{"gravity": -5}'""") from None
+
+
+def depth(value: Any) -> int:
+    if not isinstance(value, dict | list):
+        return 0
+    return 1 + max(map(depth, value.values() if isinstance(value, dict) else value), default=0)
 
 
 def refuse_null(value: Any) -> Any:
@@ -79,6 +95,11 @@ def refuse_null(value: Any) -> Any:
         for item in value.values() if isinstance(value, dict) else value:
             refuse_null(item)
     return value
+
+
+def holds_switch(value: Any) -> bool:
+    """Python and pydantic would take true for the number 1."""
+    return any(map(holds_switch, value)) if isinstance(value, list | tuple) else isinstance(value, bool)
 
 
 def one_of(names: Collection[str]) -> AfterValidator:
@@ -99,7 +120,7 @@ Probability = Annotated[float, Field(ge=0, le=1)]
 Seconds = Annotated[float, Field(ge=0), BeforeValidator(parse_seconds)]
 Schedule = Annotated[tuple[tuple[int, float], ...], BeforeValidator(parse_schedule)]
 Width = Annotated[int, Field(ge=1, le=8192), BeforeValidator(parse_count)]
-Widths = Annotated[tuple[Width, ...], Field(min_length=1), BeforeValidator(parse_widths)]
+Widths = Annotated[tuple[Width, ...], Field(min_length=1, max_length=100), BeforeValidator(parse_widths)]
 Table = Annotated[dict[str, Any], BeforeValidator(parse_table), AfterValidator(refuse_null)]
 
 

@@ -47,12 +47,13 @@ class SavedPolicy:
     def load(self, network: NetworkFactory | None = None) -> Policy:
         from atari_dqn.agents.networks import build_custom, playing_view, stock_view
         from atari_dqn.agents.policy import Policy, load_network
-        from atari_dqn.agents.runtime import start_tensorflow
+        from atari_dqn.agents.runtime import on_device, start_tensorflow
 
         _, device = start_tensorflow(self.config.threads, "cpu" if self.config.device == "cpu" else "auto")
         spaces = self.identity.spaces
-        model = load_network(self.file, network and build_custom(network, self.config, spaces))
-        view = stock_view(model, self.config, spaces) if spaces.frames else None
+        with on_device(device):
+            model = load_network(self.file, network and build_custom(network, self.config, spaces))
+            view = stock_view(model, self.config, spaces) if spaces.frames else None
         try:
             policy = Policy(model, spaces, self.config.xla, device, view and playing_view(view, self.config))
             fits = policy.outputs(np.zeros(spaces.observation_shape, int)).shape == (spaces.outputs,)

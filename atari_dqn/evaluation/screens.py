@@ -9,8 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from atari_dqn.errors import InputError
+from atari_dqn.errors import InputError, RunError
 from atari_dqn.opencv import cv2
+from atari_dqn.state import PARTIAL
 from atari_dqn.stderr import silenced
 
 HEIGHT = 420  # pixels at least
@@ -42,30 +43,42 @@ class Video:
         """Takes RGB pictures, and no more of them than the video's length needs."""
         pictures = islice(pictures, max(1, round(self._seconds * per_second)))
         first = next(pictures)
-        if self._kind == ".gif":
-            self._write_gif(first, pictures, per_second)
-            return
-        with silenced():  # FFmpeg complains about the tag, and then writes the right one
-            size, codec = (first.shape[1], first.shape[0]), cv2.VideoWriter.fourcc(*"VP80")
-            writer = cv2.VideoWriter(str(self._path.absolute()), cv2.CAP_FFMPEG, codec, per_second, size)
-        if not writer.isOpened():
-            raise InputError(f"Cannot write {self._path}. Choose a writable place.")
+        partial = self._path.absolute().with_suffix(PARTIAL + self._kind)
         try:
-            for picture in chain([first], pictures):
-                writer.write(cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))
-        finally:
-            writer.release()
-
-    def _write_gif(self, first: np.ndarray, rest: Iterable[np.ndarray], per_second: float) -> None:
-        from PIL import Image
-
-        images = map(Image.fromarray, rest)
-        try:
-            Image.fromarray(first).save(
-                self._path, save_all=True, append_images=images, duration=round(1000 / per_second, -1), loop=0
-            )
+            partial.touch()
+            (_write_gif if self._kind == ".gif" else _write_webm)(partial, first, pictures, per_second)
+            partial.replace(self._path)
         except OSError as error:
-            raise InputError(f"Cannot write {self._path}: {error.strerror}. Choose another.") from error
+            raise RunError(
+                f"Cannot write {self._path}: {error.strerror}. Make room, or choose another place."
+            ) from error
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+def _write_webm(path: Path, first: np.ndarray, rest: Iterable[np.ndarray], per_second: float) -> None:
+    with silenced():  # FFmpeg complains about the tag, and then writes the right one
+        size, codec = (first.shape[1], first.shape[0]), cv2.VideoWriter.fourcc(*"VP80")
+        writer = cv2.VideoWriter(str(path), cv2.CAP_FFMPEG, codec, per_second, size)
+    written = 0
+    try:
+        for picture in chain([first], rest):
+            writer.write(cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))
+            written += 1
+    finally:
+        writer.release()
+    with silenced():  # OpenCV reports no failure to write, so the file is read again
+        reader = cv2.VideoCapture(str(path), cv2.CAP_FFMPEG)
+        readable = sum(1 for _ in iter(reader.grab, False))
+    if readable < written:
+        raise OSError(0, f"only {readable} of its {written} pictures reached the disk")
+
+
+def _write_gif(path: Path, first: np.ndarray, rest: Iterable[np.ndarray], per_second: float) -> None:
+    from PIL import Image
+
+    images, milliseconds = map(Image.fromarray, rest), round(1000 / per_second, -1)
+    Image.fromarray(first).save(path, save_all=True, append_images=images, duration=milliseconds, loop=0)
 
 
 def require_display() -> None:

@@ -1,11 +1,13 @@
 """Runs a sweep's cells in processes of this machine."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
 
 import tomli_w
 
+from atari_dqn.experiments.gpus import visible_gpus
 from atari_dqn.experiments.grid import Cell
 from atari_dqn.runs.status import PAUSED
 from atari_dqn.state import write_bytes
@@ -18,6 +20,8 @@ class LocalRunner:
         self._logs, self._slots = logs, slots
         self._waiting: list[Cell] = []
         self._processes: dict[str, subprocess.Popen[bytes]] = {}
+        self._gpus = visible_gpus()
+        self._gpu_of: dict[str, str] = {}
 
     def submit(self, cells: list[Cell]) -> None:
         self._waiting = list(cells)
@@ -40,13 +44,23 @@ class LocalRunner:
         write_bytes(settings, tomli_w.dumps(given).encode())
         command = ["train", f"--run={cell.folder.path}", f"--config={settings}"]
         command += [*(f"--part={kind}={name}" for kind, name in cell.parts.items()), "--", cell.given["env"]]
+        environment = os.environ | self._take_gpu(cell)
         with self.log_file(cell).open("ab") as log:
             self._processes[cell.name] = subprocess.Popen(
                 [sys.executable, "-P", "-m", "atari_dqn", *command],  # -P: nothing from the current folder
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
+                env=environment,
             )
+
+    def _take_gpu(self, cell: Cell) -> dict[str, str]:
+        """The one with the fewest runs. Left alone, every run would take the first."""
+        if not self._gpus or cell.config.device == "cpu":
+            return {}
+        busy = [gpu for name, gpu in self._gpu_of.items() if self._processes[name].poll() is None]
+        self._gpu_of[cell.name] = min(self._gpus, key=busy.count)
+        return {"CUDA_VISIBLE_DEVICES": self._gpu_of[cell.name]}
 
     def log_file(self, cell: Cell) -> Path:
         return self._logs / f"{cell.name}.log"

@@ -1,11 +1,17 @@
 """Runs a sweep's cells as a Slurm job array, through submitit."""
 
 import json
+import math
+import os
+import re
+import shlex
 import shutil
 import signal
 import subprocess
 import sys
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -54,6 +60,55 @@ class TrainingJob(submitit.helpers.Checkpointable):
         sys.exit(128 + signal.SIGTERM)  # cancelled, or pre-empted and requeued by Slurm itself
 
 
+def job_parameters(table: dict[str, Any]) -> dict[str, Any]:
+    """A sweep file's [slurm] table, as submitit takes it."""
+    parameters: dict[str, Any] = DEFAULTS | plain_keys(table)
+    parameters["time"] = max(1, math.ceil(_seconds(str(parameters["time"]).strip()) / 60))
+    if isinstance(parameters.get("setup"), str):
+        parameters["setup"] = [parameters["setup"]]
+    for name, value in parameters.items():
+        if name not in ("setup", "teardown") and _has_line_break(value):
+            raise ValueError(f"{name} holds a line break. Only setup and teardown take shell lines.")
+    if "cpus_per_gpu" in parameters and "cpus_per_task" not in plain_keys(table):
+        del parameters["cpus_per_task"]  # Slurm takes only one of the two
+    else:
+        # From 22.05 on, some versions of srun do not inherit it from sbatch.
+        parameters["srun_args"] = [
+            f"--cpus-per-task={parameters['cpus_per_task']}",
+            *parameters.get("srun_args", []),
+        ]
+    return parameters
+
+
+def _has_line_break(value: Any) -> bool:
+    if isinstance(value, dict | list):
+        return any(map(_has_line_break, [*value, *value.values()] if isinstance(value, dict) else value))
+    return "\n" in str(value)
+
+
+def _seconds(time: str) -> float:
+    """Takes sbatch's own forms (M, M:S, H:M:S, D-H, D-H:M and D-H:M:S), and durations such as 8h."""
+    if not (match := re.fullmatch(r"(?:(\d+)-)?(\d+(?::\d+){0,2})", time)):
+        return float(parse_seconds(time))
+    numbers = [int(number) for number in match[2].split(":")]
+    units = (3600, 60, 1) if match[1] or len(numbers) == 3 else (60, 1)
+    return 86_400 * int(match[1] or 0) + sum(
+        number * unit for number, unit in zip(numbers, units, strict=False)
+    )
+
+
+@contextmanager
+def _outside_allocation() -> Iterator[None]:
+    """Inside an allocation, its SLURM_* variables would pass to the new jobs and override their own."""
+    if "SLURM_JOB_ID" not in os.environ:
+        yield
+        return
+    cluster = {name: os.environ[name] for name in ["SLURM_CONF"] if name in os.environ}
+    with submitit.helpers.clean_env():
+        os.environ.update(cluster)
+        yield
+
+
 class SlurmRunner:
     poll_seconds = 10.0
 
@@ -63,14 +118,15 @@ class SlurmRunner:
         self._logs = logs.resolve()
         self._jobs_file = self._logs / "slurm-jobs.json"
         self._name = f"atari-dqn-{zlib.crc32(bytes(self._logs)):08x}"
-        self._executor = submitit.SlurmExecutor(self._logs, max_num_timeout=sys.maxsize)
-        parameters: dict[str, Any] = DEFAULTS | plain_keys(table) | {"job_name": self._name}
+        if re.search(r"[%\\\x00-\x1f\x7f]", str(self._logs)):
+            raise InputError(
+                f"Slurm would read a pattern or a command in the path {str(self._logs.parent)!r}. "
+                "Choose an --out without %, backslashes and line breaks."
+            )
+        python = shlex.join([sys.executable, "-P"])  # -P: nothing is imported from the current folder
+        self._executor = submitit.SlurmExecutor(self._logs, max_num_timeout=sys.maxsize, python=python)
         try:
-            if not str(parameters["time"]).isdecimal():  # a bare number is minutes, as in Slurm
-                parameters["time"] = max(1, round(parse_seconds(parameters["time"]) / 60))
-            if isinstance(parameters.get("setup"), str):
-                parameters["setup"] = [parameters["setup"]]
-            self._executor.update_parameters(**parameters)
+            self._executor.update_parameters(**job_parameters(table) | {"job_name": self._name})
         except (ValueError, TypeError) as error:
             raise InputError(f"[slurm]: {error}") from error
 
@@ -84,9 +140,10 @@ class SlurmRunner:
             return
         runs = [str(cell.folder.path.resolve()) for cell in cells]
         try:
-            jobs = self._executor.map_array(
-                TrainingJob(), runs, [json.dumps(cell.given | cell.parts) for cell in cells]
-            )
+            with _outside_allocation():
+                jobs = self._executor.map_array(
+                    TrainingJob(), runs, [json.dumps(cell.given | cell.parts) for cell in cells]
+                )
         except submitit.core.utils.FailedJobError as error:
             raise InputError(f"Slurm refused the jobs: {str(error).strip()} Check [slurm].") from error
         submitted = {cell.name: job.job_id for cell, job in zip(cells, jobs, strict=True)}
@@ -94,7 +151,7 @@ class SlurmRunner:
 
     def active(self) -> set[str]:
         """From squeue, because submitit asks sacct, which needs accounting."""
-        command = ["squeue", "--noheader", "--array", f"--name={self._name}", "--format=%i"]
+        command = ["squeue", "--noheader", "--all", "--array", f"--name={self._name}", "--format=%i"]
         queue = subprocess.run(command, capture_output=True, text=True)
         if queue.returncode:
             raise RunError(f"squeue failed: {queue.stderr.strip()} Submitted jobs go on; try again later.")

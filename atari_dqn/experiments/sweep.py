@@ -4,7 +4,6 @@ import time
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from rich.console import Console
 from rich.live import Live
 from rich.table import Table
 from rich.text import Text
@@ -18,6 +17,7 @@ from atari_dqn.runs.checkpoints import Checkpoints
 from atari_dqn.runs.folder import RunFolder
 from atari_dqn.runs.status import PAUSED, last_metrics, work_left
 from atari_dqn.state import read_json, write_json
+from atari_dqn.terminal import console, say
 from atari_dqn.training.stopping import StopRequests
 
 VARIANTS_FILE = "sweep.json"
@@ -68,34 +68,33 @@ def sweep(file: str | Path, out: str | Path | None, slurm: bool, jobs: int | Non
         try:
             rows = _watch(cells, runner, stop, wait)
         finally:
-            runner.leave()
+            with stop.saving():
+                runner.leave()
 
     states = [row.state for row in rows]
-    print(", ".join(f"{states.count(state)} {state}" for state in dict.fromkeys(states)) + f", in {out}.")
+    say(", ".join(f"{states.count(state)} {state}" for state in dict.fromkeys(states)) + f", in {out}.")
     if stop.signal:
-        print(
-            "The jobs go on." if slurm else "The runs have saved and stopped.", "Run the same command again."
-        )
+        say("The jobs go on." if slurm else "The runs have saved and stopped.", "Run the same command again.")
         return 128 + stop.signal
     for cell, row in zip(cells, rows, strict=True):
         if row.state == "failed":
-            print(f"{cell.name} failed: see {runner.log_file(cell)}")
+            say(f"{cell.name} failed: see {runner.log_file(cell)}")
     return 1 if "failed" in states else PAUSED if "paused" in states else 0
 
 
 def _watch(cells: list[Cell], runner: Runner, stop: StopRequests, wait: bool) -> list[Row]:
     """A live table on a terminal. In a file, a line for each change of state, and the table at the end."""
-    console, seen = Console(), set()
+    terminal, seen = console(), set()
     settled: dict[str, Row] = {}
-    with Live(console=console, auto_refresh=False) as live:
+    with Live(console=terminal, auto_refresh=False) as live:
         while True:
             active = runner.active()
             rows = [settled.get(cell.name) or _row(cell, cell.name in active, runner) for cell in cells]
             settled = {row.run: row for row in rows if row.state == "finished"}
             live.update(_table(rows), refresh=True)
             for row in rows:
-                if row[:2] not in seen and not console.is_terminal:
-                    print(f"{row.run}: {row.state}", flush=True)
+                if row[:2] not in seen and not terminal.is_terminal:
+                    say(f"{row.run}: {row.state}")
             seen = {row[:2] for row in rows}
             if stop.signal or not wait or all(row.state not in ("running", "waiting") for row in rows):
                 break

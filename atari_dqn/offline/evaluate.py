@@ -61,12 +61,14 @@ class PolicyEvaluator:
         return goes_on and self._gamma**self._iterations > DRIFT
 
     def __call__(self, policy: Policy) -> Estimate:
+        from atari_dqn.agents.runtime import on_device
         from atari_dqn.offline import fitted_q
 
-        self._fitted = self._fitted or fitted_q.FittedQ(
-            self._dataset, self._gamma, self._iterations, self._seed
-        )
-        curve = self._fitted.curve(policy)
+        with on_device(policy.device):
+            self._fitted = self._fitted or fitted_q.FittedQ(
+                self._dataset, self._gamma, self._iterations, self._seed
+            )
+            curve = self._fitted.curve(policy)
         tenth = len(curve) // 10
         value, before = float(np.mean(curve[-tenth:])), float(np.mean(curve[-2 * tenth : -tenth]))
         warnings = []

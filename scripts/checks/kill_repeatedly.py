@@ -1,14 +1,17 @@
-"""Kills a run with SIGKILL again and again, and checks that it ends as an uninterrupted one does.
+"""Kills a run again and again, and checks that it ends as an uninterrupted one does.
 
     kill_repeatedly.py [--kills 60] [--seed 0]
 
-Of five kills, two aim inside a save, two come at a random moment after new progress, and one comes at a
-random moment of the start-up. Every launch is a new process, forked after TensorFlow's slow import.
+Of six kills, two SIGKILLs aim inside a save, two come at a random moment after new progress, and one comes
+at a random moment of the start-up. The sixth is a SIGHUP, as from a closed terminal, on which the run must
+save and report that signal. Every launch is a new process, forked after TensorFlow's slow import.
 """
 
 import argparse
 import multiprocessing
+import os
 import random
+import signal
 import sys
 import tempfile
 import time
@@ -27,12 +30,13 @@ from atari_dqn.runs.log_files import COLUMNS, read_log
 SETTINGS = {"env": "breakout", "envs": 2, "sticky": 0.25, "threads": 1, "hidden": 32, "batch_size": 8}
 SETTINGS |= {"replay_size": 400, "warmup_steps": 40, "update_every": 2, "target_every": 50, "log_every": 30}
 SETTINGS |= {"eval_every": 300, "eval_episodes": 1, "final_episodes": 1, "max_episode_steps": 70}
-AIMS = ("save", "progress", "save", "progress", "start-up")
+AIMS = ("save", "progress", "hang-up", "save", "progress", "start-up")
 
 
 def train(run: Path, steps: int, checkpoint_seconds: float) -> None:
     config = atari_dqn.Config(**SETTINGS, steps=steps, checkpoint_seconds=checkpoint_seconds)
-    atari_dqn.train(config, run, quiet=True)
+    result = atari_dqn.train(config, run, quiet=True)
+    sys.exit(result.signal or 0)
 
 
 def launch(*arguments: Any) -> BaseProcess:
@@ -62,7 +66,13 @@ def kill_once(run: Path, aim: str, rng: random.Random) -> list[str]:
         wait_for(lambda: saved_step(run) > before, process)
     if aim == "save":
         wait_for(saving.exists, process)
-    time.sleep(rng.uniform(0, {"save": 0.012, "progress": 0.8, "start-up": 4}[aim]))
+    time.sleep(rng.uniform(0, {"save": 0.012, "progress": 0.8, "hang-up": 0.8, "start-up": 4}[aim]))
+    if aim == "hang-up":
+        os.kill(process.pid or 0, signal.SIGHUP)
+        process.join()
+        if process.exitcode != signal.SIGHUP or saving.exists():
+            sys.exit(f"After SIGHUP the run ended with {process.exitcode}, and not with a whole save.")
+        return ["kills", "after new progress", "by SIGHUP"]
     process.kill()
     process.join()
     progressed = saved_step(run) > before
@@ -94,7 +104,9 @@ def main() -> None:
     rng = random.Random(arguments.seed)
     with tempfile.TemporaryDirectory() as folder:
         killed, straight = Path(folder, "killed"), Path(folder, "straight")
-        counts = Counter(fact for n in range(arguments.kills) for fact in kill_once(killed, AIMS[n % 5], rng))
+        counts = Counter(
+            fact for n in range(arguments.kills) for fact in kill_once(killed, AIMS[n % len(AIMS)], rng)
+        )
         steps = saved_step(killed) + 400
         for process in [launch(killed, steps, 0), launch(straight, steps, 0)]:
             process.join()

@@ -36,6 +36,13 @@ from atari_dqn.runs.status import run_info
         ("train qbert --init-from PONG", "another game"),
         ("train pong --run PONG --n-step 2", "--n-step is 5 in the run, not 2"),
         ("train ALE/Pong-v5 --run PONG", "--sticky is 0.0 in the run, not 0.25"),
+        ("train pong --hidden 1,024", "separator of thousands"),
+        ("train pong --hidden 256,2,500", "separator of thousands"),
+        ("train pong --config switch.toml", "--learning-rate is no switch"),
+        ("train pong --envs 64 --batch-size 4096 --update-every 1", "the limit is 2"),
+        ("train CartPole-v1 --hidden " + ",".join(["8192"] * 12), "the limit is 200,000,000"),
+        ("train pong --config brackets.toml", "nested more than 32"),
+        ("train pong --config dots.toml", "nested more than 32"),
         ("resume nowhere", "no folder"),
         ("info other", "not a whole run folder"),
         ("evaluate PONG --which 7", "50, 100"),
@@ -51,6 +58,9 @@ def test_bad_input_gets_one_message_and_writes_nothing(words, cause, cli, pong_r
     monkeypatch.delenv("DISPLAY", raising=False)
     monkeypatch.setattr("tensorflow.config.list_physical_devices", lambda *_: [])
     Path("broken.toml").write_text("seed = 1\nsteps = 1M\n")
+    Path("switch.toml").write_text("learning_rate = true")
+    Path("brackets.toml").write_text("a = " + "[" * 5000 + "]" * 5000)
+    Path("dots.toml").write_text("[" + "a." * 50_000 + "a]")
     Path("other").mkdir()
     Path("other/thesis.tex").write_text("mine")
     before = sorted(tmp_path.rglob("*"))

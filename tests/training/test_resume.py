@@ -77,7 +77,11 @@ def test_watching_changes_nothing(cartpole_run, tmp_path):
 def test_sigkills_lose_nothing():
     script = ROOT / "scripts/checks/kill_repeatedly.py"
     output = subprocess.check_output([sys.executable, script, "--kills", "3"], text=True)
-    assert "Equal to an uninterrupted run" in output and "3 after new progress" in output
+    assert (
+        "Equal to an uninterrupted run" in output
+        and "3 after new progress" in output
+        and "1 by SIGHUP" in output
+    )
 
 
 def test_a_finished_run_is_scored_again_under_another_protocol(cartpole_copy):

@@ -1,0 +1,28 @@
+"""What must happen before the slow imports."""
+
+import os
+import platform
+import signal
+import sys
+
+ONEDNN = "TF_ENABLE_ONEDNN_OPTS"
+
+
+def prepare_for_tensorflow() -> None:
+    """It reads these variables once, as it loads."""
+    if "tensorflow" in sys.modules:
+        return
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+    os.environ.setdefault("KERAS_BACKEND", "tensorflow")
+    if platform.machine() == "x86_64":
+        # TensorFlow leaves oneDNN off on older CPUs, where its convolutions are still much faster.
+        os.environ.setdefault(ONEDNN, "1")
+
+
+def is_command() -> bool:
+    return sys.argv[0].endswith("/atari-dqn") or (sys.argv[0] == "-m" and "atari_dqn" in sys.orig_argv[:4])
+
+
+if is_command() and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+    # Until `main` takes over, Ctrl-C just ends the command. Inside an import it would print a traceback.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)

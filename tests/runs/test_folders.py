@@ -1,0 +1,96 @@
+import errno
+import fcntl
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from helpers import files, train
+
+import atari_dqn
+from atari_dqn import InputError
+from atari_dqn.runs.status import run_info
+
+
+@pytest.mark.parametrize(
+    "kept", [["model.keras"], ["model.keras", "run.json"], ["config.toml"], ["checkpoints"]]
+)
+def test_what_a_user_kept_of_a_run_is_never_overwritten(kept, cartpole_copy):
+    for entry in cartpole_copy.glob("[!.]*"):
+        if entry.name not in kept:
+            shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
+    before = files(cartpole_copy)
+    with pytest.raises(InputError):
+        train(cartpole_copy)
+    assert files(cartpole_copy) == before
+
+
+def test_a_kill_during_the_first_save_leaves_a_folder_that_starts_again(tmp_path):
+    train(tmp_path / "run", steps=2)
+    for name in ("config.toml", "model.keras", "episodes.csv", "metrics.csv", "evaluations.csv"):
+        (tmp_path / "run" / name).unlink()
+    shutil.rmtree(tmp_path / "run/checkpoints/2"), shutil.rmtree(tmp_path / "run/tensorboard")
+    assert train(tmp_path / "run", steps=4).step == 4
+
+
+def test_a_truncated_policy_is_made_again_from_the_checkpoint(cartpole_run, cartpole_copy):
+    file = cartpole_copy / "model.keras"
+    file.write_bytes(file.read_bytes()[:2000])
+    with pytest.raises(InputError, match="let `resume` make it again"):
+        atari_dqn.load_agent(cartpole_copy)
+    assert atari_dqn.resume(cartpole_copy, quiet=True).step == 100
+    rebuilt, original = (
+        atari_dqn.load_agent(run).q_values([1, 0, 0, 0]) for run in (cartpole_copy, cartpole_run)
+    )
+    assert rebuilt.tolist() == original.tolist()
+
+
+def test_a_replay_on_another_disk_survives_a_damaged_checkpoint(cartpole_copy, monkeypatch):
+    rename = os.rename
+
+    def same_disk_only(source, target):
+        if Path(source).parent.name == "replay":
+            raise OSError(errno.EXDEV, "Invalid cross-device link")
+        rename(source, target)
+
+    monkeypatch.setattr(os, "rename", same_disk_only)
+    (cartpole_copy / "checkpoints/100/state.npz").write_bytes(b"")
+    assert atari_dqn.resume(cartpole_copy, quiet=True).step == 100
+    assert list(cartpole_copy.glob("checkpoints/100.damaged-*/52-100.npz"))
+
+
+def test_a_score_belongs_to_its_weights(cartpole_copy):
+    atari_dqn.resume(cartpole_copy, final_episodes=1, quiet=True)
+    first = json.loads((cartpole_copy / "final.json").read_text())
+    for checkpoint in cartpole_copy.glob("checkpoints/*"):
+        shutil.rmtree(checkpoint)
+    train("short", steps=60)
+    shutil.copytree("short/checkpoints/60", cartpole_copy / "checkpoints/60")
+    atari_dqn.resume(cartpole_copy, replay=False, quiet=True)  # to the same step, another way
+    second = json.loads((cartpole_copy / "final.json").read_text())
+    assert first["weights_sha256"] != second["weights_sha256"] == run_info(cartpole_copy)["weights_sha256"]
+    (cartpole_copy / "final.json").write_text(json.dumps(first))
+    assert run_info(cartpole_copy)["final_score"] is None
+
+
+def test_the_donor_is_recorded_gives_its_network_and_cannot_be_swapped(cartpole_run, cartpole_copy):
+    def start(donor):
+        config = atari_dqn.Config(env="CartPole-v1", steps=16, final_episodes=0, xla=False)
+        return atari_dqn.train(config, "run", init_from=donor, quiet=True)
+
+    start(cartpole_copy)
+    assert "hidden = [\n    16,\n]" in Path("run/config.toml").read_text()
+    assert start(cartpole_run).status == "finished"  # the same file, somewhere else
+    with pytest.raises(InputError, match="began from copy, not run"):
+        start("run")
+
+
+@pytest.mark.parametrize("number", [errno.ENOSYS, 524])
+def test_a_file_system_without_locks_trains_with_a_warning(number, monkeypatch, caplog):
+    def unsupported(*_):
+        raise OSError(number, "unsupported")
+
+    monkeypatch.setattr(fcntl, "flock", unsupported)
+    assert train("run", steps=4).status == run_info("run")["status"] == "finished"
+    assert "nothing guards" in caplog.text

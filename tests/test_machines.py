@@ -1,0 +1,221 @@
+"""Terminals, devices and installs as people have them."""
+
+import os
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import ROOT, Corridor, flags, launch, logged_step, train, wait_for
+
+import atari_dqn
+from atari_dqn import Config, InputError, RunError, machine
+from atari_dqn.agents import runtime
+from atari_dqn.evaluation.screens import Video
+from atari_dqn.runs.status import run_info
+from atari_dqn.spaces import STACK_SHAPE, Spaces
+
+import keras  # isort: skip
+
+COMMAND = str(Path(sys.executable).with_name("atari-dqn"))
+
+
+def test_a_closed_terminal_saves_and_exits_129(tmp_path):
+    Path("cloudpickle.py").write_text("open('imported', 'w')")  # a stranger's file, which no worker may run
+    ours, terminal = os.openpty()
+    command = [COMMAND, "train", "CartPole-v1", "--run", "run", *flags(steps="1M", workers=1)]
+    process = subprocess.Popen(command, stdout=terminal, stderr=terminal, start_new_session=True)
+    try:
+        wait_for(lambda: logged_step(tmp_path / "run") > 0)
+        os.close(ours), os.close(terminal)
+        reached = logged_step(tmp_path / "run")
+        time.sleep(1)  # the display meets the dead terminal, as after `disown`
+        os.killpg(process.pid, signal.SIGHUP)
+        assert process.wait(60) == 129
+    finally:
+        process.kill()
+    assert run_info("run")["step"] > reached and not Path("imported").exists()
+
+
+def test_under_nohup_a_hang_up_changes_nothing():
+    previous = signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    try:
+        result = train("run", steps=10, extras={"callbacks": [lambda _: signal.raise_signal(signal.SIGHUP)]})
+    finally:
+        signal.signal(signal.SIGHUP, previous)
+    assert result.status == "finished"
+
+
+def test_a_broken_pipe_costs_nothing(cli, monkeypatch):
+    reader, writer = os.pipe()
+    os.close(reader)
+    monkeypatch.setattr("atari_dqn.training.display.LINE_SECONDS", 1e-3)
+    with open(writer, "w") as broken, monkeypatch.context() as patch:  # noqa: PTH123
+        patch.setattr(sys, "stdout", broken)
+        status = cli("train", "CartPole-v1", "--run", "run", *flags(steps=30))[0]
+    assert (status, run_info("run")["step"]) == (0, 30)
+
+
+HANGING = """
+import gymnasium, helpers, os, pathlib, time
+class Hanging(helpers.Corridor):
+    def step(self, action):
+        if pathlib.Path("run/metrics.csv").exists():
+            pathlib.Path("pid.partial").write_text(str(os.getpid()))
+            os.rename("pid.partial", "pid")
+            time.sleep(600)
+        return super().step(action)
+gymnasium.register("Hanging-v0", Hanging)
+"""
+
+
+def test_a_worker_that_hangs_does_not_outlive_a_killed_trainer():
+    Path("hanging.py").write_text(HANGING)
+    process = launch("train", "hanging:Hanging-v0", "--run", "run", *flags(workers=1))
+    wait_for(Path("pid").exists)
+    process.kill()
+    status = Path("/proc", Path("pid").read_text(), "status")
+    wait_for(lambda: "sleeping" not in subprocess.getoutput(f"cat {status}"), 30)
+
+
+def test_sigterm_ends_a_run_whose_environment_hangs(monkeypatch):
+    class Hanging(Corridor):
+        def step(self, action):
+            if Path("run/metrics.csv").exists():
+                signal.raise_signal(signal.SIGTERM)
+                time.sleep(600)
+            return super().step(action)
+
+    monkeypatch.setattr("atari_dqn.training.stopping.PATIENCE_SECONDS", 0.2)
+    with pytest.raises(RunError, match="seems to hang"):
+        train("run", "", extras={"env_factory": Hanging})
+    assert run_info("run")["status"] == "paused"
+
+
+@pytest.mark.parametrize("seconds", [0.15, 0.3, 0.5])
+def test_an_early_ctrl_c_prints_no_traceback(seconds):
+    def default_signals():
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # a test runner in the background has it ignored
+
+    process = subprocess.Popen([COMMAND, "train", "pong"], stderr=subprocess.PIPE, preexec_fn=default_signals)
+    wait_for(lambda: "numpy" in Path(f"/proc/{process.pid}/maps").read_text())  # Python itself has started
+    time.sleep(seconds - 0.15)
+    process.send_signal(signal.SIGINT)
+    assert b"Traceback" not in process.communicate()[1] and process.returncode in (130, -signal.SIGINT)
+
+
+@pytest.mark.parametrize("name", ["a.webm", "a.gif"])
+def test_a_video_on_a_full_disk_is_an_error_and_the_old_file_stays(name):
+    Path(name).write_text("old")
+    noise = np.random.default_rng(0).integers(256, size=(10, 64, 64, 3), dtype=np.uint8)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2000, limits[1]))
+    try:
+        with pytest.raises(RunError, match=f"Cannot write {name}"):
+            Video(name).write(noise, 10)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert [file.read_text() for file in Path().iterdir()] == ["old"]
+
+
+def test_keras_global_settings_change_nothing_or_are_refused(monkeypatch):
+    spaces, config = Spaces(STACK_SHAPE, ("a", "b")), Config(preset="fast", hidden=4)
+
+    def q_values():
+        network = atari_dqn.build_network(config, spaces)
+        network.get_layer("advantages").kernel.assign(np.eye(4, 2))
+        network.save("model.keras")
+        frames = np.random.default_rng(0).integers(256, size=STACK_SHAPE)
+        return atari_dqn.DQN(config, spaces, network).policy.q_values(frames).tolist()
+
+    expected = q_values()
+    try:
+        keras.config.set_image_data_format("channels_first"), keras.config.set_dtype_policy("mixed_float16")
+        assert q_values() == expected and expected[0] != expected[1]
+        assert keras.config.image_data_format() == "channels_first"
+        keras.config.set_floatx("float64")
+        with pytest.raises(InputError, match="floatx is float64"):
+            q_values()
+    finally:
+        keras.config.set_image_data_format("channels_last"), keras.config.set_dtype_policy("float32")
+        keras.config.set_floatx("float32")
+    command, jax = [COMMAND, "train", "CartPole-v1"], os.environ | {"KERAS_BACKEND": "jax"}
+    assert b"error: KERAS_BACKEND is jax" in subprocess.run(command, env=jax, capture_output=True).stderr
+
+
+def test_another_arm_cpu_or_gpu_model_is_not_exact(monkeypatch, caplog):
+    monkeypatch.setattr(machine, "CPUINFO", Path("cpuinfo"))
+    monkeypatch.setattr("atari_dqn.training.wiring.device_model", lambda _: runtime.device_model("GPU:0"))
+    monkeypatch.setattr("tensorflow.config.list_physical_devices", lambda kind: ["a card"])
+    monkeypatch.setattr("atari_dqn.training.wiring.start_tensorflow", lambda *_: (1, "CPU:0"))
+    for steps, part, gpu in [(2, "0xd0c", "A100"), (4, "0xd40", "H100")]:
+        Path("cpuinfo").write_text(f"processor\t: 0\nCPU implementer\t: 0x41\nCPU part\t: {part}\n\n")
+        monkeypatch.setattr(
+            "tensorflow.config.experimental.get_device_details", {"a card": {"device_name": gpu}}.get
+        )
+        train("run", steps=steps)
+    assert "0xd0c and is 0x41 0xd40" in caplog.text and "gpu was A100 and is H100" in caplog.text
+    assert not run_info("run")["exact"]
+
+
+SECOND_DEVICE = """
+import atari_dqn, helpers, tensorflow as tf
+from atari_dqn import offline
+from atari_dqn.agents import compiled, runtime
+from atari_dqn.config.files import preset_names
+
+cpu, = tf.config.list_physical_devices("CPU")
+tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+start, call, devices = runtime.start_tensorflow, compiled.Compiled.__call__, set()
+runtime.start_tensorflow = lambda *arguments: (start(*arguments)[0], "CPU:1")
+
+def watched(function, *tensors):
+    devices.update(variable.device[-5:] for variable in function._call.variables)
+    return call(function, *tensors)
+
+compiled.Compiled.__call__ = watched
+envs = {"cartpole": "CartPole-v1", "vector": "Acrobot-v1", "continuous": "Pendulum-v1", "merton": "Merton-v0"}
+for preset in preset_names():
+    if not preset.startswith("offline"):
+        env = envs.get(preset.partition("-")[0], "Pong-ram-v4" if preset == "ram" else "pong")
+        settings = {name: value for name, value in helpers.TINY.items() if name != "xla"}
+        settings |= {"steps": 28, "target_every": 4, "max_episode_steps": 5, "final_episodes": 1}
+        atari_dqn.train(atari_dqn.Config(env=env, preset=preset, **settings), preset, quiet=True)
+offline.train("fast", "frames", steps=1, hidden=4, quiet=True)
+offline.train("cartpole", "sale", method="sale", steps=50, hidden=4, quiet=True)
+offline.evaluate("sale", "cartpole", iterations=10)
+assert devices == {"CPU:1"}, devices
+"""
+
+
+def test_every_preset_and_offline_job_runs_on_a_second_device():
+    environment = os.environ | {"PYTHONPATH": str(ROOT / "tests")}
+    result = subprocess.run(
+        [sys.executable, "-c", SECOND_DEVICE], env=environment, capture_output=True, text=True
+    )
+    assert result.returncode == 0, result.stderr[-3000:]
+
+
+def test_setup_names_an_unsupported_python_and_rebuilds_a_failed_environment():
+    Path("scripts").mkdir(), shutil.copy(ROOT / "scripts/setup", "scripts"), Path("setup.cfg").touch()
+    Path("new").write_text("#!/bin/sh\nexit 1\n")  # fails the version check
+    Path("good").write_text(  # makes an environment whose pip fails until there is a file `online`
+        '#!/bin/sh\n[ "$2" = venv ] && rm -rf "$4" && mkdir -p "$4/bin" && cp good "$4/bin/python" &&\n'
+        'cp good "$4/bin/pip"\n[ "$2" != pip ] || [ -e online ]\n'
+    )
+    Path("new").chmod(0o755), Path("good").chmod(0o755)
+
+    def setup(python):
+        return subprocess.run(
+            "scripts/setup", env=os.environ | {"PYTHON": python}, capture_output=True, text=True
+        )
+
+    assert "needs Python 3.11 to 3.14" in setup("./new").stderr and not Path(".venv").exists()
+    assert setup("./good").returncode == 1
+    Path(".venv/half-installed").touch(), Path("online").touch()
+    assert setup("./good").returncode == 0 and not Path(".venv/half-installed").exists()
