@@ -1,8 +1,10 @@
 """Failures that the command line reports as one message, without a traceback."""
 
 import difflib
+import traceback
 from collections.abc import Iterable
 
+MEND = "Mend the environment, and run the same command again."
 REBUILD = "Restore it from a copy or, for model.keras in a run folder, let `resume` make it again."
 
 
@@ -12,6 +14,19 @@ class InputError(ValueError):
 
 class RunError(RuntimeError):
     """A job could not go on, although its input was fine."""
+
+
+def blame_environment(error: Exception, call: str) -> None:
+    """Python callers still get their own exception. The command line shows this note in its place."""
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    error.add_note(
+        f"{call} raised {type(error).__name__}: {error}\n  at {place.filename}, line {place.lineno}: "
+        f"{place.line}\n{MEND}"
+    )
+
+
+def environments_fault(error: BaseException) -> str | None:
+    return next((note for note in getattr(error, "__notes__", ()) if note.endswith(MEND)), None)
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

@@ -8,11 +8,13 @@ import numpy as np
 FRAME_SIZE = 84
 STACK_SIZE = 4
 STACK_SHAPE = (FRAME_SIZE, FRAME_SIZE, STACK_SIZE)
+COLOR_STACK_SHAPE = (FRAME_SIZE, FRAME_SIZE, 3 * STACK_SIZE)  # the red, green and blue of each frame in turn
+FORBIDDEN = -1e9  # the Q-value of a masked action; not infinite, so that a weight of 0 cancels it
 
 
 @dataclass(frozen=True)
 class Spaces:
-    """Observations are uint8 stacks of frames (84, 84, 4) or float32 vectors.
+    """Observations are uint8 stacks of frames (84, 84, 4), or 12 deep in colour, or float32 vectors.
 
     A discrete action is an index into `action_names`; a continuous one lies between the bounds.
     """
@@ -21,14 +23,22 @@ class Spaces:
     action_names: tuple[str, ...] = ()
     action_low: tuple[float, ...] = ()
     action_high: tuple[float, ...] = ()
+    masked: bool = False  # then the vector ends with a 1 for each allowed action and a 0 for the others
+    board: tuple[int, ...] = ()  # the shape of the grid that the vector starts with, if it is one
 
     @classmethod
     def from_json(cls, document: dict[str, Any]) -> "Spaces":
-        return cls(**{name: tuple(values) for name, values in document.items()})
+        fields: Any = {name: each if name == "masked" else tuple(each) for name, each in document.items()}
+        return cls(**fields)
 
     @property
     def frames(self) -> bool:
-        return self.observation_shape == STACK_SHAPE
+        return self.observation_shape in (STACK_SHAPE, COLOR_STACK_SHAPE)
+
+    @property
+    def channels(self) -> int:
+        """Of one frame."""
+        return self.observation_shape[2] // STACK_SIZE
 
     @property
     def discrete(self) -> bool:
@@ -51,7 +61,9 @@ class Spaces:
     def action_shape(self) -> tuple[int, ...]:
         return () if self.discrete else (self.outputs,)
 
-    def random_action(self, rng: np.random.Generator) -> np.ndarray:
+    def random_action(self, rng: np.random.Generator, observation: Any = None) -> np.ndarray:
+        if self.masked:
+            return np.asarray(rng.choice(np.flatnonzero(observation[-self.outputs :])), self.action_dtype)
         if self.discrete:
             return np.asarray(rng.integers(self.outputs), self.action_dtype)
         return np.asarray(rng.uniform(self.action_low, self.action_high), self.action_dtype)
@@ -62,4 +74,5 @@ class Spaces:
 
     def describe(self) -> str:
         kind = "discrete" if self.discrete else "continuous"
-        return f"observations of shape {self.observation_shape} and {self.outputs} {kind} actions"
+        masks = " with masks" if self.masked else ""
+        return f"observations of shape {self.observation_shape} and {self.outputs} {kind} actions{masks}"

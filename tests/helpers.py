@@ -1,6 +1,7 @@
 """Tiny runs on the real emulator and networks, and ways to compare them."""
 
-import multiprocessing
+import contextlib
+import multiprocessing.forkserver
 import os
 import sys
 import time
@@ -67,6 +68,8 @@ def launch(*words):
     """The command in a new process, forked from one that has done TensorFlow's slow import."""
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["atari_dqn.training.wiring"])
+    with contextlib.chdir(ROOT):  # the server would import from a test's folder
+        multiprocessing.forkserver.ensure_running()
     process = context.Process(target=_command, args=(words,))
     process.start()
     return process

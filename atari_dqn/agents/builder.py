@@ -11,13 +11,14 @@ from atari_dqn.agents.normalizer import new_normalizer
 from atari_dqn.config.groups import NetworkSettings
 from atari_dqn.errors import InputError
 from atari_dqn.seeds import Stream, generator
+from atari_dqn.spaces import Spaces
 
 
 class Builder:
     """`number` tells apart the networks of one agent."""
 
-    def __init__(self, settings: NetworkSettings, number: int) -> None:
-        self._settings = settings
+    def __init__(self, settings: NetworkSettings, spaces: Spaces, number: int) -> None:
+        self._settings, self.spaces = settings, spaces
         self.precision = "mixed_bfloat16" if settings.bfloat16 else "float32"  # weights stay float32
         self._rng = generator(settings.seed, Stream.WEIGHTS).spawn(number + 1)[number]
 

@@ -7,6 +7,7 @@ import keras
 import numpy as np
 
 from atari_dqn.agents.agent import Agent
+from atari_dqn.agents.conservative import conservative_penalty
 from atari_dqn.agents.exploration import EpsilonGreedy, Exploration
 from atari_dqn.agents.held_actions import HeldEpsilonGreedy
 from atari_dqn.agents.learner import Learner, Transform
@@ -38,7 +39,8 @@ class DQN(Agent):
         transform: Transform | None = None,
     ) -> None:
         view = learning_view(network, config, spaces)
-        loss = loss or TDLoss(choose_head(config), choose_target_rule(config), config.double)
+        penalty = partial(conservative_penalty, weight=config.conservative) if config.conservative else None
+        loss = loss or TDLoss(choose_head(config), choose_target_rule(config), config.double, penalty)
         transform = transform or (partial(shift, pixels=config.shift) if config.shift else None)
         learner = Learner(config, {"q": Objective(config, network, view, loss)}, view.pack, transform)
         rule = HeldEpsilonGreedy if config.hold_actions else EpsilonGreedy

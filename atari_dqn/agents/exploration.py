@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from atari_dqn.config.values import Schedule, value_at
-from atari_dqn.spaces import Spaces
+from atari_dqn.spaces import FORBIDDEN, Spaces
 from atari_dqn.state import State
 
 Exploration = Callable[[np.ndarray, int, np.random.Generator], np.ndarray]
@@ -36,7 +36,17 @@ class Scheduled:
 class EpsilonGreedy(Scheduled):
     def __call__(self, q_values: np.ndarray, step: int, rng: np.random.Generator) -> np.ndarray:
         explores = rng.random(len(q_values)) < self.level(step)
-        return np.where(explores, rng.integers(self.spaces.outputs, size=len(q_values)), q_values.argmax(1))
+        return np.where(explores, random_actions(self.spaces, q_values, rng), q_values.argmax(1))
+
+
+def random_actions(spaces: Spaces, q_values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    if spaces.masked:
+        return np.where(is_allowed(q_values), rng.random(q_values.shape), -1).argmax(axis=1)
+    return rng.integers(spaces.outputs, size=len(q_values))
+
+
+def is_allowed(q_values: np.ndarray) -> np.ndarray:
+    return q_values > FORBIDDEN / 2
 
 
 class GaussianNoise(Scheduled):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from atari_dqn.agents.exploration import Scheduled
+from atari_dqn.agents.exploration import Scheduled, is_allowed, random_actions
 from atari_dqn.state import State
 
 LONGEST = 100  # steps
@@ -24,8 +24,9 @@ class HeldEpsilonGreedy(Scheduled):
         if len(self._held.get("left", ())) != count:
             self._held.update(actions=np.zeros(count, int), left=np.zeros(count, int))
         starts = (rng.random(count) < self.level(step)) & (self._held["left"] == 0)
-        actions = np.where(starts, rng.integers(self.spaces.outputs, size=count), self._held["actions"])
+        actions = np.where(starts, random_actions(self.spaces, q_values, rng), self._held["actions"])
         left = np.where(starts, np.minimum(rng.zipf(2, count), LONGEST), self._held["left"])
+        left *= is_allowed(q_values)[np.arange(count), actions]
         self._held.update(actions=actions, left=np.maximum(0, left - 1))
         return np.where(left > 0, actions, q_values.argmax(axis=1))
 

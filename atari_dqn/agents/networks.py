@@ -14,7 +14,7 @@ from atari_dqn.agents.heads import Head, output_layer
 from atari_dqn.agents.heads.quantile import QuantileHead
 from atari_dqn.agents.heads.scalar import ScalarHead
 from atari_dqn.agents.variables import structure
-from atari_dqn.agents.views import View
+from atari_dqn.agents.views import View, masked
 from atari_dqn.config.groups import NetworkSettings
 from atari_dqn.config.parts import TORSOS
 from atari_dqn.errors import InputError
@@ -35,7 +35,7 @@ def build_network(config: NetworkSettings, spaces: Spaces) -> keras.Model:
 @keras_defaults()
 def _build(settings: NetworkSettings, spaces: Spaces) -> tuple[keras.Model, Any]:
     """The network, and the outputs inside it that learn."""
-    builder = Builder(settings, number=0)
+    builder = Builder(settings, spaces, number=0)
     observations, features = _torso_layers(settings, spaces, builder)
     features = builder.dense_layers(features)
     if spaces.discrete:
@@ -50,7 +50,7 @@ def _build(settings: NetworkSettings, spaces: Spaces) -> tuple[keras.Model, Any]
 @keras_defaults()
 def build_critic(settings: NetworkSettings, spaces: Spaces) -> keras.Model:
     """Observations and continuous actions in, one Q-value out."""
-    builder = Builder(settings, number=1)
+    builder = Builder(settings, spaces, number=1)
     observations, features = _torso_layers(settings, spaces, builder)
     actions = keras.Input(spaces.action_shape, name="actions")
     low, high = np.array(spaces.action_low), np.array(spaces.action_high)
@@ -74,13 +74,13 @@ def learning_view(network: keras.Model, settings: NetworkSettings, spaces: Space
     view = stock_view(network, settings, spaces)
     if not view and settings.quantiles:
         raise InputError("--quantiles needs the network that the settings describe, not one of your own.")
-    return view or View(network)
+    return masked(view or View(network), spaces)
 
 
 @keras_defaults()
 def stock_view(network: keras.Model, settings: NetworkSettings, spaces: Spaces) -> View | None:
     """Only the network that the settings describe is looked into, so a layer's name alone decides nothing."""
-    if TORSOS[settings.architecture].frames == spaces.frames:
+    if TORSOS[settings.architecture].fits(spaces):
         described, outputs = _build(settings, spaces)
         if structure(described) == structure(network):
             head = next(layer.name for layer in described.layers if layer.output is outputs)
@@ -102,7 +102,7 @@ def _torso(settings: NetworkSettings) -> ModuleType:
 
 
 def _torso_layers(settings: NetworkSettings, spaces: Spaces, builder: Builder) -> tuple[Any, Any]:
-    if TORSOS[settings.architecture].frames != spaces.frames:
+    if not TORSOS[settings.architecture].fits(spaces):
         raise InputError(f"architecture='{settings.architecture}' does not fit {spaces.describe()}.")
     observations = keras.Input(spaces.observation_shape, dtype=spaces.observation_dtype, name="observations")
     return observations, layers.Flatten(name="flatten")(_torso(settings).build(observations, builder))

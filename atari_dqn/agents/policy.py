@@ -12,9 +12,9 @@ import tensorflow as tf
 
 from atari_dqn.agents.builder import keras_defaults, require_stock_keras
 from atari_dqn.agents.compiled import Compiled
-from atari_dqn.agents.views import Copy, View
+from atari_dqn.agents.views import Copy, View, masked
 from atari_dqn.errors import REBUILD, InputError, suggest
-from atari_dqn.spaces import STACK_SHAPE, STACK_SIZE, Spaces
+from atari_dqn.spaces import STACK_SIZE, Spaces
 
 
 class Policy:
@@ -35,7 +35,7 @@ class Policy:
         """`view` gives the same outputs as the network, faster."""
         self.network, self.spaces = network, spaces
         self.device = device
-        self._forward = self._compile(view or View(network), xla)
+        self._forward = self._compile(view or masked(View(network), spaces), xla)
         self._probe = cache(self._build_probe)
 
     def _compile(self, view: View, xla: bool = False) -> Callable[[np.ndarray], Any]:
@@ -81,8 +81,12 @@ class Policy:
 
     def _as_batch(self, observations: Any) -> tuple[np.ndarray, int | slice]:
         array, shape = np.asarray(observations), self.spaces.observation_shape
-        if self.spaces.frames and array.shape in (STACK_SHAPE[:2], (*STACK_SHAPE[:2], 1)):
-            array = np.repeat(np.atleast_3d(array), STACK_SIZE, axis=2)
+        if (
+            self.spaces.frames
+            and array.ndim < 4
+            and np.atleast_3d(array).shape == (*shape[:2], self.spaces.channels)
+        ):
+            array = np.tile(np.atleast_3d(array), STACK_SIZE)
         if shape not in (array.shape, array.shape[1:]):
             raise InputError(f"Expected observations of shape {shape} or a batch of them, not {array.shape}.")
         if self.spaces.frames and not np.issubdtype(array.dtype, np.integer):

@@ -1,5 +1,6 @@
 """The temporal-difference (TD) loss of Q-learning, for any head and any target rule."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +16,7 @@ class TDLoss:
     head: Head
     target_rule: TargetRule
     double: bool
+    penalty: Callable[[tf.Tensor, tf.Tensor], tf.Tensor] | None = None  # from Q(s, .) and the actions
 
     def __call__(self, networks: Networks, batch: Any, key: tf.Tensor) -> Losses:
         head = self.head
@@ -28,4 +30,6 @@ class TDLoss:
         next_values = expectation(next_outputs, backup.next_policy)
         predictions = of_actions(outputs, batch.actions)
         losses, td_errors = head.loss(predictions, backup.returns, batch.discounts, next_values)
+        if self.penalty:
+            losses += self.penalty(head.q_values(outputs), batch.actions)
         return Losses(losses, td_errors, of_actions(q_values, batch.actions))

@@ -7,6 +7,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from atari_dqn.spaces import FORBIDDEN, Spaces
+
 
 class View(NamedTuple):
     """`forward(pack(observations))` gives the head's outputs, from the weights of the saved network."""
@@ -14,6 +16,19 @@ class View(NamedTuple):
     forward: Callable[..., Any]
     pack: Callable[[np.ndarray], np.ndarray] = np.asarray  # work that is cheaper outside TensorFlow
     arithmetic: str = "layers"  # views of another name may differ in the last bits
+
+
+def masked(view: View, spaces: Spaces) -> View:
+    """Gives forbidden actions the worst value, so no policy, target rule or loss needs to know of masks."""
+    if not spaces.masked:
+        return view
+
+    def forward(observations: tf.Tensor, training: bool = False) -> tf.Tensor:
+        outputs = view.forward(observations, training=training)
+        allowed = observations[:, -spaces.outputs :] > 0
+        return tf.where(allowed[(..., *(None,) * (outputs.shape.rank - 2))], outputs, FORBIDDEN)
+
+    return view._replace(forward=forward)
 
 
 class Copy:

@@ -101,7 +101,9 @@ def add_play_arguments(parser: Parser, epsilon: float = 0.0) -> None:
     parser.add_argument(
         "--epsilon", default=epsilon, metavar="E", help=f"chance of a random action [{epsilon:g}]"
     )
-    parser.add_argument("--env", metavar="module:Id-v0", help="needed again for a run on your own module")
+    parser.add_argument(
+        "--env", metavar="ENV", help="another id with the same spaces, or your module:Id-v0 again"
+    )
 
 
 def add_video_arguments(parser: Parser, shows: str) -> None:

@@ -6,7 +6,7 @@ import sys
 from contextlib import suppress
 
 from atari_dqn.cli.arguments import Parser, spell_out_switches
-from atari_dqn.errors import InputError, RunError
+from atari_dqn.errors import InputError, RunError, environments_fault
 
 
 def main(words: list[str] | None = None) -> int:
@@ -19,7 +19,13 @@ def main(words: list[str] | None = None) -> int:
             signal.signal(signal.SIGINT, signal.default_int_handler)
         return _run(parser, sys.argv[1:] if words is None else words)
     except (InputError, RunError, OSError) as error:
-        return _fail(f"error: {error}", 2 if isinstance(error, InputError) else 1)
+        return _fail(
+            f"error: {environments_fault(error) or error}", 2 if isinstance(error, InputError) else 1
+        )
+    except Exception as error:
+        if fault := environments_fault(error):
+            return _fail(f"error: {fault}", 1)
+        raise
     except KeyboardInterrupt:
         return _fail("Stopped at once. The last checkpoint, if any, is intact.", 128 + signal.SIGINT)
     finally:

@@ -16,7 +16,7 @@ from atari_dqn.evaluation.saved import SavedPolicy
 from atari_dqn.offline.dataset import Dataset
 from atari_dqn.offline.train import CLIP, FLOOR, FOLDS, METHODS
 
-DATA = "a run folder, a Minari data set or an .npz file"
+DATA = "a run folder, a Minari data set, or an .npz, .hdf5 or .csv file"
 
 
 def count(text: str) -> int:

@@ -3,7 +3,7 @@
 import os
 import shlex
 import sys
-from argparse import Namespace
+from argparse import BooleanOptionalAction, Namespace
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 from typing import Any
@@ -42,6 +42,12 @@ def add_commands(commands: Any) -> None:
     common.add_play_arguments(parser)
     parser.add_argument("--sticky", metavar="P", help="chance per frame of a repeated action [as trained]")
     parser.add_argument("--max-episode-steps", metavar="N", help="cap of an episode, in steps [as trained]")
+    parser.add_argument("--env-args", metavar="JSON", help="constructor arguments, over those of the run")
+    parser.add_argument("--mode", metavar="N", help="of the Atari game [as trained]")
+    parser.add_argument("--difficulty", metavar="N", help="of the Atari game [as trained]")
+    parser.add_argument(
+        "--auto-serve", action=BooleanOptionalAction, help="press FIRE after a lost life [as trained]"
+    )
     parser.add_argument("--baseline", action="store_true", help="also score a random policy")
     common.add_video_arguments(parser, "the best episode")
     parser.add_argument("--window", action="store_true", help="show the play live; Q closes the window")
@@ -99,6 +105,7 @@ def exit_status(result: Result) -> int:
 def evaluate(arguments: Namespace) -> int:
     """Score the greedy policy, and watch it play."""
     protocol = common.picked(arguments, "path which episodes seed epsilon sticky max_episode_steps env")
+    protocol |= common.picked(arguments, "env_args mode difficulty auto_serve")
     with redirect_stdout(sys.stderr):  # a user's environment may print
         result = atari_dqn.evaluate(**protocol, **common.picked(arguments, "video video_seconds window"))
         protocol["epsilon"] = 1.0
@@ -115,7 +122,7 @@ def evaluate(arguments: Namespace) -> int:
     if baseline:
         print(f"random policy: {baseline}")
     if arguments.video:
-        print(f"The best episode is in {arguments.video}.")
+        print(f"The video is in {arguments.video}.")
     return 0
 
 

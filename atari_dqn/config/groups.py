@@ -55,6 +55,22 @@ class EnvSettings(Seeded):
     )
     sticky: Probability = setting(0.0, "chance per frame of repeating the last action", needs="atari")
     noops: Count = setting(30, "most frames of no action at the start of a game", needs="atari", le=1000)
+    full_action_space: bool = setting(False, "offer all 18 actions, not only the game's own", needs="atari")
+    mode: Annotated[Count | None, NoneByName] = setting(
+        None, "the game's mode; none is its usual one", needs="atari"
+    )
+    difficulty: Annotated[Count | None, NoneByName] = setting(
+        None, "its difficulty; none is its usual one", needs="atari"
+    )
+    auto_serve: bool = setting(
+        True, "in evaluations, press FIRE at the start and after a lost life", needs="atari"
+    )
+    observe: Annotated[Literal["auto", "gray", "color", "ram"], LowerCase] = setting(
+        "auto", "auto; gray or color for an image; ram for an Atari game's memory"
+    )
+    action_masks: bool = setting(
+        False, "obey the environment's action masks; a new run does if it finds any", needs="gymnasium"
+    )
     max_episode_steps: Count = setting(
         0, "steps after which an episode is truncated; 0 is the environment's own limit"
     )
@@ -91,7 +107,7 @@ class NetworkSettings(Seeded):
     """network"""
 
     architecture: Annotated[str, one_of(TORSOS), LowerCase] = setting(
-        "light", "light, pooled or nature for frames, mlp for vectors"
+        "light", "light, pooled or nature for frames; mlp for vectors; board for small grids"
     )
     hidden: Widths = setting((256,), "widths of the dense layers, such as 256,256")
     dueling: bool = setting(False, "separate the state's value from the advantages", needs="dqn")
@@ -127,6 +143,9 @@ class LearningSettings(Seeded):
     )
     munchausen_temperature: float = setting(
         0.03, "softness of the policy in those targets; 0 is advantage learning", needs="dqn", ge=0
+    )
+    conservative: float = setting(
+        0.0, "weight of a penalty on the Q-values of actions that were not taken", needs="dqn", ge=0
     )
     shift: Count = setting(0, "most pixels by which replayed frames are moved at random", needs="dqn", le=20)
     target_every: PositiveCount = setting(10_000, "steps between updates of the target network")

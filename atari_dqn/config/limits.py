@@ -21,7 +21,11 @@ def refuse_oversized(config: Config, spaces: Spaces) -> None:
             f"One tick's batches would take {needed / 1e9:,.1f} GB, and the limit is "
             f"{MOST_BATCH_BYTES / 1e9:g}. Lower --batch-size, --envs or --quantiles, or raise --update-every."
         )
-    first = min(inputs, MOST_TORSO_FEATURES) if spaces.frames else inputs
+    first = (
+        min(inputs, MOST_TORSO_FEATURES)
+        if spaces.frames
+        else inputs * (16 if config.architecture == "board" else 1)
+    )
     widths = [first, *config.hidden, spaces.outputs * (config.quantiles or 1)]
     if (weights := sum(map(math.prod, zip(widths, widths[1:], strict=False)))) > MOST_WEIGHTS:
         raise InputError(

@@ -33,8 +33,8 @@ def resolve(
     if config.shift and not spaces.frames:
         raise InputError(f"--shift moves frames, and does not fit {spaces.describe()}. Use --shift 0.")
     torso = TORSOS[config.architecture]
-    if torso.frames != spaces.frames and not own_network:
-        fitting = next(name for name in TORSOS if TORSOS[name].frames == spaces.frames)
+    if not torso.fits(spaces) and not own_network:
+        fitting = next(name for name in TORSOS if TORSOS[name].fits(spaces))
         raise InputError(
             f"--architecture {config.architecture} (preset {config.preset}) does not fit "
             f"{spaces.describe()}. Leave out --preset and --architecture, or use --architecture {fitting}."
@@ -47,6 +47,8 @@ def choose_preset_family(env: str, spaces: Spaces, traits: Collection[str]) -> s
         return "offline-frames" if spaces.frames else "offline"
     if spaces.frames:
         return "fast" if "atari" in traits else "pixels"
+    if "atari" in traits:
+        return "ram"
     if not spaces.discrete:
         return "continuous"
     return PRESET_BY_ENV.get(env.lower().rpartition("-v")[0], "vector")

@@ -1,11 +1,16 @@
 """The Atari emulator with the preprocessing of Mnih et al. (2015)."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 from ale_py import Action, ALEInterface, LoggerMode, roms
 
+from atari_dqn.config.groups import EnvSettings
 from atari_dqn.envs.game import Feedback, shrink
+from atari_dqn.errors import InputError
 from atari_dqn.seeds import Stream, generator
-from atari_dqn.spaces import STACK_SHAPE, Spaces
+from atari_dqn.spaces import COLOR_STACK_SHAPE, STACK_SHAPE, Spaces
 
 FRAMES_PER_STEP = 4
 MAX_FRAMES = 108_000  # half an hour of play
@@ -15,22 +20,48 @@ class AtariGame:
     """An episode depends on its seed and actions alone, whatever the emulator played before."""
 
     max_steps = MAX_FRAMES // FRAMES_PER_STEP
+    own_limit: int | None = None
     steps_per_second = 60 / FRAMES_PER_STEP
 
-    def __init__(self, game: str, sticky: float, noops: int) -> None:
+    def __init__(self, settings: EnvSettings) -> None:
         ALEInterface.setLoggerMode(LoggerMode.Error)
-        self._ale = ALEInterface()
-        self._ale.setInt("random_seed", 0)
+        ale = self._ale = ALEInterface()
+        ale.setInt("random_seed", 0)
         # The emulator's own sticky actions have state that cannot be restored, so `step` draws them.
-        self._ale.setFloat("repeat_action_probability", 0.0)
-        self._ale.loadROM(str(roms.get_rom_path(game)))
-        self._power_on = self._ale.cloneState(include_rng=True)
-        self._sticky, self._noops = sticky, noops
-        self._actions = self._ale.getMinimalActionSet()
-        self._screens = np.zeros((2, *self._ale.getScreenDims()), np.uint8)
+        ale.setFloat("repeat_action_probability", 0.0)
+        ale.loadROM(str(roms.get_rom_path(settings.env)))
+        self._choose("mode", settings, ale.getAvailableModes(), ale.setMode)
+        self._choose("difficulty", settings, ale.getAvailableDifficulties(), ale.setDifficulty)
+        self._power_on = ale.cloneState(include_rng=True)
+        self._sticky, self._noops = settings.sticky, settings.noops
+        self._actions = ale.getLegalActionSet() if settings.full_action_space else ale.getMinimalActionSet()
+
+        self._ram, color = settings.observe == "ram", settings.observe == "color"
+        self._grab = ale.getScreenRGB if color else ale.getScreenGrayscale
+        self._screens = np.zeros((2, *self._grab().shape), np.uint8)
+        shape = ale.getRAM().shape if self._ram else COLOR_STACK_SHAPE if color else STACK_SHAPE
+        screen = f"the screen in {'colour' if color else 'grey'} at 84x84, in stacks of four"
+        self.description = "the console's 128 bytes of memory" if self._ram else screen
         names = tuple(action.name for action in self._actions)
-        self.spaces = Spaces(STACK_SHAPE, action_names=names)
-        self.serve_action = names.index("FIRE") if "FIRE" in names else None
+        self.spaces = Spaces(shape, action_names=names)
+        has_fire = Action.FIRE in ale.getMinimalActionSet()
+        self.serve_action = names.index("FIRE") if has_fire and settings.auto_serve else None
+
+    @staticmethod
+    def _choose(
+        name: str, settings: EnvSettings, available: list[int], choose: Callable[[int], None]
+    ) -> None:
+        if (number := getattr(settings, name)) is None:
+            return
+        if number not in available:
+            raise InputError(
+                f"{settings.env} has no --{name} {number}. It has {', '.join(map(str, available))}."
+            )
+        choose(number)
+
+    @property
+    def info(self) -> dict[str, Any]:
+        return {"lives": self._ale.lives()}
 
     def reset(self, seed: int) -> None:
         self._rng = generator(seed, Stream.STICKY_ACTIONS)
@@ -40,7 +71,7 @@ class AtariGame:
             self._ale.act(Action.NOOP)
             if self._ale.game_over():
                 self._restart()
-        self._screens[:] = self._ale.getScreenGrayscale()
+        self._screens[:] = self._grab()
 
     def _restart(self) -> None:
         # `reset_game` alone leaves traces of the last episode in some games, such as Berzerk.
@@ -55,13 +86,15 @@ class AtariGame:
                 self._held = chosen
             reward += ale.act(self._held)
             if ale.game_over():
-                self._screens[:] = ale.getScreenGrayscale()
+                self._screens[:] = self._grab()
                 break
             if frame >= FRAMES_PER_STEP - 2:
-                ale.getScreenGrayscale(self._screens[frame % 2])
+                self._grab(self._screens[frame % 2])
         return Feedback(float(reward), ale.game_over(), False, ale.lives() < lives)
 
     def observe(self) -> np.ndarray:
+        if self._ram:
+            return self._ale.getRAM() / np.float32(255)
         # Many sprites are drawn on every other frame only.
         return shrink(np.maximum(self._screens[0], self._screens[1]))
 

@@ -11,7 +11,8 @@ from atari_dqn.config.groups import EnvSettings
 from atari_dqn.envs import names
 from atari_dqn.envs.atari import AtariGame
 from atari_dqn.envs.game import Feedback, Game
-from atari_dqn.envs.gym import GymGame, make_registered
+from atari_dqn.envs.gym import GymGame
+from atari_dqn.envs.registry import make_registered
 from atari_dqn.errors import InputError
 from atari_dqn.opencv import cv2
 from atari_dqn.spaces import STACK_SIZE
@@ -19,27 +20,34 @@ from atari_dqn.state import State
 
 EnvFactory = Callable[..., gymnasium.Env]
 """Called with `env_args`, and also with `render_mode="rgb_array"` for a video or a window."""
+INSTANCE = (
+    "env_factory must be a function that makes a new environment at each call, because a run needs several. "
+    "Give the class itself, or write env_factory=lambda **arguments: MyEnv(**arguments)."
+)
 
 
 def make_game(settings: EnvSettings, factory: EnvFactory | None = None, rendering: bool = False) -> Game:
+    if isinstance(factory, gymnasium.Env):
+        raise InputError(INSTANCE)
     if factory:
         env = factory(**settings.env_args | ({"render_mode": "rgb_array"} if rendering else {}))
         if not isinstance(env, gymnasium.Env):
             raise InputError(f"env_factory must return a gymnasium.Env, not {type(env).__name__}.")
-        return GymGame(env)
-    spelled = names.canonical(settings.model_dump(include={"env", "sticky"}, exclude_unset=True))
+        return GymGame(env, settings)
+    spelled = names.canonical(settings.model_dump(include={"env", "sticky", "observe"}, exclude_unset=True))
     if names.is_atari(spelled.get("env", "")):
-        return AtariGame(spelled["env"], spelled.get("sticky", settings.sticky), settings.noops)
+        return AtariGame(settings.model_copy(update=spelled))
     if not settings.env:
         raise InputError('No environment is named. Give one, such as env="pong".')
     limit = {"max_episode_steps": settings.max_episode_steps} if settings.max_episode_steps else {}
-    return GymGame(make_registered(settings.env, settings.env_args | limit, rendering))
+    return GymGame(make_registered(settings.env, settings.env_args | limit, rendering), settings)
 
 
 class Environment:
     def __init__(self, settings: EnvSettings, factory: EnvFactory | None, rendering: bool = False) -> None:
         self.game = make_game(settings, factory, rendering)
-        self.max_steps = settings.max_episode_steps or self.game.max_steps
+        cap = settings.max_episode_steps or self.game.max_steps
+        self.max_steps = min(cap, self.game.own_limit or cap)
 
     def start(self, seed: int) -> None:
         self.game.reset(seed)
@@ -79,3 +87,6 @@ class Environment:
             if feedback.terminated or feedback.truncated:
                 return False
         return self.digest == state["digest"]
+
+    def close(self) -> None:
+        self.game.close()

@@ -1,5 +1,6 @@
 """Many environments at once. Where they run never changes what they return."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, Self
 
@@ -28,6 +29,8 @@ class Environments:
         self.spaces: Spaces = self._call("spaces")[0]
         self.observations = np.stack(self._call("observe"))
         self.finished: list[Episode] = []
+        self.infos: Sequence[dict[str, Any]] = ()  # of the last step
+        self.keeps_infos = not config.workers  # from a worker they cost time, and may not pickle
 
     def _call(self, method: str, *arguments: Any) -> list[Any]:
         """Calls a method of every vector, and returns one result per environment."""
@@ -40,7 +43,9 @@ class Environments:
     def step(self, actions: np.ndarray) -> Steps:
         """Takes one action in each environment, and returns the steps as `ReplayBuffer.add` takes them."""
         actions = np.array(actions, self.spaces.action_dtype)
-        feedback, reached, current, finished = zip(*self._call("step", actions), strict=True)
+        feedback, reached, current, finished, self.infos = zip(
+            *self._call("step", actions, self.keeps_infos), strict=True
+        )
         rewards, terminated, truncated, life_lost = map(np.array, zip(*feedback, strict=True))
         steps = Steps(
             self.observations, actions, rewards, np.stack(reached), terminated, truncated, life_lost

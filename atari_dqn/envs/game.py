@@ -1,6 +1,6 @@
 """What the rest of the package asks of an Atari game or a Gymnasium environment."""
 
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -19,10 +19,18 @@ class Game(Protocol):
     """Stepping and observing are apart, so that an episode can be played again without its pictures."""
 
     spaces: Spaces
+    description: str
+    """Of what the network sees."""
     max_steps: int
+    own_limit: int | None
+    """The steps after which it truncates an episode by itself."""
     steps_per_second: float
     serve_action: int | None
     """The action that puts the ball into play, in games that wait for one."""
+
+    @property
+    def info(self) -> dict[str, Any]:
+        """What the last step said besides."""
 
     def reset(self, seed: int) -> None: ...
 
@@ -40,5 +48,5 @@ class Game(Protocol):
     def close(self) -> None: ...
 
 
-def shrink(gray_screen: np.ndarray) -> np.ndarray:
-    return cv2.resize(gray_screen, (FRAME_SIZE, FRAME_SIZE), interpolation=cv2.INTER_AREA)
+def shrink(screen: np.ndarray) -> np.ndarray:
+    return cv2.resize(screen, (FRAME_SIZE, FRAME_SIZE), interpolation=cv2.INTER_AREA)

@@ -1,76 +1,135 @@
 """Any Gymnasium environment, as frames or a flat vector in and an index or a flat vector out."""
 
+import math
+import traceback
+from collections.abc import Callable
 from typing import Any
 
 import gymnasium
 import numpy as np
-from gymnasium import spaces as gym_spaces
 
-from atari_dqn.envs import names
-from atari_dqn.envs.game import Feedback, shrink
-from atari_dqn.errors import InputError, RunError, suggest
-from atari_dqn.imports import import_users_module
-from atari_dqn.opencv import cv2
-from atari_dqn.spaces import STACK_SHAPE, Spaces
+from atari_dqn.config.groups import EnvSettings
+from atari_dqn.envs.actions import DiscreteActions, actions_for, find_mask
+from atari_dqn.envs.game import Feedback
+from atari_dqn.envs.observations import ImageReader, Misfit, reader_for
+from atari_dqn.envs.registry import CANNOT_RENDER
+from atari_dqn.errors import InputError, RunError, blame_environment
+from atari_dqn.spaces import Spaces
 
 STEPS_IF_ENDLESS = 10_000
-SMALLEST_IMAGE = 24  # pixels a side; smaller grids are symbolic, and are flattened
-MAX_FEATURES = 100_000
-CANNOT_RENDER = "This environment does not render 'rgb_array', so it has no video or window."
-
-
-def make_registered(name: str, arguments: dict[str, Any], rendering: bool) -> gymnasium.Env:
-    module, _, wanted = name.strip().rpartition(":")
-    if module:
-        import_users_module(module)
-    known = list(gymnasium.registry)
-    env_id = next((env_id for env_id in known if env_id.lower() == wanted.lower()), wanted)
-    if rendering:
-        arguments = arguments | {"render_mode": "rgb_array"}
-    try:
-        return gymnasium.make(env_id, **arguments)
-    except gymnasium.error.DependencyNotInstalled as error:
-        raise InputError(f"{name} needs a package: {error} (in a clone: scripts/setup control)") from error
-    except (gymnasium.error.NameNotFound, gymnasium.error.NamespaceNotFound) as error:
-        raise InputError(
-            f"Unknown game or environment '{name}'.{suggest(wanted, names.games() + known)} "
-            "Your own environment is written module:Id-v0."
-        ) from error
-    except (gymnasium.error.Error, TypeError, ValueError, LookupError, AssertionError, ImportError) as error:
-        if rendering and "render_mode" in str(error):
-            raise InputError(CANNOT_RENDER) from error
-        raise InputError(f"Cannot make '{name}': {error}. Check its id and --env-args.") from error
+REMEDIES = {
+    "step": "must return (observation, reward, terminated, truncated, info). In place of the old `done`, "
+    "give `terminated` when the task ends and `truncated` at a time limit.",
+    "reset": "must be reset(self, *, seed=None, options=None), call super().reset(seed=seed), and return "
+    "(observation, info), where info may be {}.",
+}
+# What Python says when one of Gymnasium's wrappers meets the old interface.
+OLD_INTERFACE = ("values to unpack (expected 5", "unexpected keyword argument 'seed'", "argument 'options'")
 
 
 class GymGame:
     serve_action: int | None = None
+    _raw: Any  # the last observation, as the environment gave it
 
-    def __init__(self, env: gymnasium.Env) -> None:
-        self._env = env
-        self.spaces = describe_spaces(env.observation_space, env.action_space)
+    def __init__(self, env: gymnasium.Env, settings: EnvSettings) -> None:
+        self._env, self.name = env, settings.env or type(env.unwrapped).__name__
+        for space in ("observation_space", "action_space"):
+            if not isinstance(getattr(env, space, None), gymnasium.Space):
+                raise InputError(
+                    f"{self.name} has no {space}. Set it to a gymnasium.spaces space in __init__."
+                )
+        self._reader, self._actions = (
+            reader_for(env.observation_space, settings.observe),
+            actions_for(env.action_space),
+        )
+        self.can_mask = isinstance(self._actions, DiscreteActions) and not isinstance(
+            self._reader, ImageReader
+        )
+        shape, self._masked = self._reader.shape, settings.action_masks
+        if self._masked:
+            if not self.can_mask:
+                raise InputError("--action-masks needs discrete actions and observations other than images.")
+            shape = (shape[0] + len(self._actions.fields["action_names"]),)
+        self.spaces = Spaces(shape, **self._actions.fields, masked=self._masked, board=self._reader.board)
+        self.description = self._reader.description + (", and the action mask" if self._masked else "")
+        self.own_limit = _time_limit(env)
         self.max_steps = (env.spec and env.spec.max_episode_steps) or STEPS_IF_ENDLESS
         self.steps_per_second: float = env.metadata.get("render_fps") or 30
 
     def reset(self, seed: int) -> None:
-        self._observation = self._convert(self._env.reset(seed=seed)[0])
+        result = self._call("reset", lambda: self._env.reset(seed=seed))
+        if not (isinstance(result, tuple | list) and len(result) == 2 and isinstance(result[1], dict | None)):
+            raise InputError(f"{self.name}.reset {REMEDIES['reset']}")
+        self._first_step = True
+        self._take_in("reset", result[0], result[1], ended=False)
 
     def step(self, action: np.ndarray) -> Feedback:
-        space: Any = self._env.action_space
-        if self.spaces.discrete:
-            native = int(space.start + action)
-        else:
-            native = np.clip(action.reshape(space.shape).astype(space.dtype), space.low, space.high)
-        observation, reward, terminated, truncated, _ = self._env.step(native)
-        if not np.isfinite(float(reward)):
-            raise RunError(f"The environment returned the reward {reward}. Rewards must be finite.")
-        self._observation = self._convert(observation)
-        return Feedback(float(reward), bool(terminated), bool(truncated), False)
+        result = self._call("step", lambda: self._env.step(self._actions.native(action)))
+        if not (isinstance(result, tuple | list) and len(result) == 5):
+            raise InputError(f"{self.name}.step {REMEDIES['step']}")
+        observation, *facts, info = result
+        try:
+            reward, terminated, truncated = (float(np.asarray(fact).item() or 0) for fact in facts)
+        except (TypeError, ValueError):
+            raise InputError(
+                f"{self.name}.step must give one number each for reward, terminated and truncated: {facts}."
+            ) from None
+        if facts[0] is None or not math.isfinite(reward):
+            raise RunError(f"{self.name}.step returned the reward {facts[0]}. Rewards must be finite.")
+        self._take_in("step", observation, info, ended=bool(terminated or truncated))
+        return Feedback(reward, bool(terminated), bool(truncated), False)
 
-    def _convert(self, observation: Any) -> np.ndarray:
-        converted = convert_observation(self._env.observation_space, observation)
+    def _call(self, method: str, call: Callable[[], Any]) -> Any:
+        try:
+            return call()
+        except Exception as error:
+            if method in REMEDIES and any(sign in str(error) for sign in OLD_INTERFACE):
+                place = traceback.extract_tb(error.__traceback__)[-1].filename
+                if "gymnasium" in place or place == __file__:
+                    raise InputError(f"{self.name}.{method} {REMEDIES[method]}") from error
+            blame_environment(error, f"{self.name}.{method}")
+            raise
+
+    def _take_in(self, method: str, observation: Any, info: Any, ended: bool) -> None:
+        try:
+            converted = self._reader(observation)
+            if method == "step" and self._first_step:
+                self._reader.check_sequence(self._raw, observation)
+                self._first_step = False
+            # An environment may write its next picture into the same array.
+            self._raw = np.copy(observation) if self.spaces.frames and self._first_step else observation
+            self.info = info or {}
+            if self._masked:
+                converted = np.concatenate([converted, self._mask(ended)], dtype=np.float32)
+        except Misfit as misfit:
+            raise InputError(
+                f"What {self.name}.{method} returned {misfit}. Make the observations and their space agree."
+            ) from None
         if not np.isfinite(converted).all():
-            raise RunError("The environment returned an observation that is not finite.")
-        return converted
+            raise RunError(f"{self.name}.{method} returned an observation that is not finite.")
+        self._observation = converted
+
+    def offered_mask(self) -> Any:
+        return self._call("action_masks", lambda: find_mask(self._env, self._raw, self.info))
+
+    def _mask(self, ended: bool) -> np.ndarray:
+        assert isinstance(self._actions, DiscreteActions)
+        mask = self.offered_mask()
+        allowed = np.zeros(self.spaces.outputs, bool) if mask is None else self._actions.allowed(mask)
+        if not allowed.any() and not ended:
+            raise InputError(
+                f"{self.name} gave {'no action mask' if mask is None else 'a mask that allows no action'} in "
+                "an episode that goes on. Give one after every reset and step, or use --no-action-masks."
+            )
+        return allowed | (not allowed.any())
+
+    def outside_space(self) -> bool:
+        """Whether the observation passes the bounds of its Box, which the network does not mind."""
+        space = self._env.observation_space
+        if not isinstance(space, gymnasium.spaces.Box) or self.spaces.frames:
+            return False
+        values = np.reshape(self._raw, space.shape)
+        return not np.allclose(values, np.clip(values, space.low, space.high))
 
     def observe(self) -> np.ndarray:
         return self._observation
@@ -82,56 +141,28 @@ class GymGame:
         if self._env.render_mode != "rgb_array" or "rgb_array" not in self._env.metadata["render_modes"]:
             raise InputError(CANNOT_RENDER)
         try:
-            return np.asarray(self._env.render(), np.uint8)
+            picture = np.asarray(self._call("render", self._env.render))
         except gymnasium.error.DependencyNotInstalled as error:
             raise InputError(f"Rendering needs a package: {error}") from error
+        if picture.ndim not in (2, 3):
+            raise InputError(f"{self.name}.render must return an RGB array of shape (height, width, 3).")
+        if picture.dtype.kind in "fb" and picture.max() <= 1:
+            picture = np.rint(picture * 255.0)
+        picture = np.atleast_3d(picture.astype(np.uint8))
+        return np.ascontiguousarray(picture[..., :3] if picture.shape[2] > 1 else picture.repeat(3, axis=2))
 
     def close(self) -> None:
         self._env.close()
 
 
-def convert_observation(space: gymnasium.Space, observation: Any) -> np.ndarray:
-    if not _is_image(space):
-        return np.array(gym_spaces.flatten(space, observation), np.float32)
-    image = np.ascontiguousarray(observation, np.uint8)
-    return shrink(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) if image.shape[2:] == (3,) else image)
-
-
-def describe_spaces(observations: gymnasium.Space, actions: gymnasium.Space) -> Spaces:
-    shape = _observation_shape(observations)
-    if isinstance(actions, gym_spaces.Discrete):
-        return Spaces(shape, action_names=tuple(str(actions.start + i) for i in range(actions.n)))
-    if isinstance(actions, gym_spaces.Box) and np.issubdtype(actions.dtype, np.floating):
-        if not actions.is_bounded() or (actions.low == actions.high).any():
-            raise InputError(
-                f"The actions {actions} need a finite range. Set one with gymnasium.wrappers.TransformAction."
-            )
-        low, high = (tuple(bound.ravel().tolist()) for bound in (actions.low, actions.high))
-        return Spaces(shape, action_low=low, action_high=high)
-    raise InputError(
-        f"The actions {actions} are not supported. "
-        "Map a Discrete or a bounded Box onto them with gymnasium.wrappers.TransformAction."
-    )
-
-
-def _observation_shape(space: gymnasium.Space) -> tuple[int, ...]:
-    if _is_image(space):
-        return STACK_SHAPE
-    shape = space.shape or ()
-    looks_like_image = len(shape) > 2 and sorted(shape)[-2] >= SMALLEST_IMAGE
-    if looks_like_image or not space.is_np_flattenable or gym_spaces.flatdim(space) > MAX_FEATURES:
-        raise InputError(
-            f"The observations {space} are not supported. With gymnasium.wrappers.TransformObservation, make "
-            f"them at most {MAX_FEATURES:,} numbers, or one uint8 image of shape (H, W) or (H, W, 3)."
-        )
-    return (gym_spaces.flatdim(space),)
-
-
-def _is_image(space: gymnasium.Space) -> bool:
-    return (
-        isinstance(space, gym_spaces.Box)
-        and space.dtype == np.uint8
-        and len(space.shape) >= 2
-        and min(space.shape[:2]) >= SMALLEST_IMAGE
-        and space.shape[2:] in ((), (1,), (3,))
-    )
+def _time_limit(env: Any) -> int | None:
+    """The fewest steps after which a wrapper, or an emulator at the bottom, truncates an episode."""
+    if isinstance(env, gymnasium.Wrapper):
+        inner = _time_limit(env.env)
+        if inner and isinstance(env, gymnasium.wrappers.AtariPreprocessing):
+            inner = math.ceil(inner / env.frame_skip)
+        own = env._max_episode_steps if isinstance(env, gymnasium.wrappers.TimeLimit) else None
+        return min(filter(None, (inner, own)), default=None)
+    if hasattr(env, "ale") and (frames := env.ale.getInt("max_num_frames_per_episode")):
+        return math.ceil(frames / np.min(env._frameskip))
+    return None

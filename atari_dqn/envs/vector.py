@@ -1,7 +1,7 @@
 """The environments of one process. Each starts its next episode as soon as one ends."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,6 +27,7 @@ class StepResult(NamedTuple):
     reached: np.ndarray
     current: np.ndarray  # differs from `reached` after a reset
     finished: Episode | None
+    info: dict[str, Any]
 
 
 class EnvironmentVector:
@@ -48,15 +49,15 @@ class EnvironmentVector:
     def observe(self) -> list[np.ndarray]:
         return [env.observation for env in self._envs.values()]
 
-    def step(self, actions: np.ndarray) -> list[StepResult]:
+    def step(self, actions: np.ndarray, infos: bool) -> list[StepResult]:
         results = []
         for index, env in self._envs.items():
             feedback = env.step(actions[index])
-            reached, finished = env.observation, None
+            reached, finished, info = env.observation, None, env.game.info if infos else {}
             if feedback.terminated or feedback.truncated:
                 finished = Episode(index, env.score, len(env.actions), feedback.truncated)
                 self._start_episode(index)
-            results.append(StepResult(feedback, reached, env.observation, finished))
+            results.append(StepResult(feedback, reached, env.observation, finished, info))
         return results
 
     def save(self) -> list[State]:
@@ -73,4 +74,4 @@ class EnvironmentVector:
 
     def close(self) -> None:
         for env in self._envs.values():
-            env.game.close()
+            env.close()

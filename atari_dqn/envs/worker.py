@@ -14,7 +14,7 @@ from typing import Any
 
 import cloudpickle
 
-from atari_dqn.errors import InputError, RunError
+from atari_dqn.errors import InputError, RunError, environments_fault
 
 # Terminals and Slurm signal every process of a job, but the trainer needs its workers in order to save.
 TRAINERS_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
@@ -85,7 +85,9 @@ def serve(pipe: Connection) -> None:
 def _sendable(error: Exception) -> Exception:
     if isinstance(error, InputError | RunError):
         return error
-    return RunError(f"A worker failed:\n{''.join(traceback.format_exception(error))}")
+    return RunError(
+        environments_fault(error) or f"A worker failed:\n{''.join(traceback.format_exception(error))}"
+    )
 
 
 def _end_with(trainer: int) -> None:

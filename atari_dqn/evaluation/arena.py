@@ -1,6 +1,7 @@
 """Plays whole episodes with a fixed policy, apart from training and its random streams."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -9,6 +10,7 @@ import numpy as np
 from atari_dqn.config.groups import EnvSettings
 from atari_dqn.envs.atari import AtariGame
 from atari_dqn.envs.environment import EnvFactory
+from atari_dqn.envs.trial import is_reproducible
 from atari_dqn.envs.worker import Worker
 from atari_dqn.evaluation.episodes import EpisodeGroup, EpisodeStep, Outcome, ScoredEpisode
 from atari_dqn.evaluation.scores import Evaluation, Protocol
@@ -107,10 +109,16 @@ class Arena:
         by_seed = {outcome.seed: outcome for outcome in outcomes}
         _, scores, lengths, capped, plays = map(list, zip(*(by_seed[seed] for seed in seeds), strict=True))
         settings, distinct = self.settings, len(set(zip(scores, plays, strict=True)))
-        extras = (settings.sticky, settings.noops, self.game.serve_action is not None) if self._atari else ()
-        return Evaluation(
-            settings.env, scores, lengths, capped, distinct, Protocol(epsilon, self._cap, *extras)
-        )
+        protocol = Protocol(epsilon, self._cap)
+        if self._atari:
+            atari = settings.model_dump(
+                include={"sticky", "noops", "full_action_space", "mode", "difficulty", "observe"}
+            )
+            protocol = replace(protocol, auto_serve=self.game.serve_action is not None, **atari)
+        return Evaluation(settings.env, scores, lengths, capped, distinct, protocol)
+
+    def is_reproducible(self) -> bool:
+        return is_reproducible(self._local.env(0))
 
     def close(self) -> None:
         self._local.close()

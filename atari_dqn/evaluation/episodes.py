@@ -53,7 +53,7 @@ class ScoredEpisode:
     def take(self, action: np.ndarray, epsilon: float) -> EpisodeStep:
         game, observation = self.env.game, self.env.observation
         if self._rng.random() < epsilon:
-            action = game.spaces.random_action(self._rng)
+            action = game.spaces.random_action(self._rng, observation)
         if self._must_serve and game.serve_action is not None:
             # Otherwise a policy that never fires would wait out the whole cap in Breakout.
             action = np.asarray(game.serve_action)
@@ -90,4 +90,4 @@ class EpisodeGroup:
 
     def close(self) -> None:
         for env in self._envs.values():
-            env.game.close()
+            env.close()

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from atari_dqn.config.config import Config
 from atari_dqn.envs.environment import EnvFactory
+from atari_dqn.envs.trial import IRREPRODUCIBLE
 from atari_dqn.errors import InputError
 from atari_dqn.evaluation.arena import episode_seeds
 from atari_dqn.evaluation.episodes import EpisodeStep
@@ -21,6 +23,8 @@ from atari_dqn.seeds import Purpose
 
 if TYPE_CHECKING:
     from atari_dqn.agents.networks import NetworkFactory
+
+log = logging.getLogger("atari_dqn")
 
 
 def requested_episodes(episodes: int | str, seed: int | str, epsilon: float | str) -> tuple[list[int], float]:
@@ -47,6 +51,10 @@ def evaluate(
     env: str | None = None,
     env_factory: EnvFactory | None = None,
     network: NetworkFactory | None = None,
+    env_args: dict[str, Any] | str | None = None,
+    mode: int | None = None,
+    difficulty: int | None = None,
+    auto_serve: bool | None = None,
 ) -> Evaluation:
     """Plays the greedy policy of a run folder (its best, or else its latest) or of a .keras file in one.
 
@@ -58,9 +66,9 @@ def evaluate(
     if window:
         require_display()
     rendering = window or film is not None
-    with saved.arena(
-        env, env_factory, rendering, sticky=sticky, max_episode_steps=max_episode_steps
-    ) as arena:
+    changes: dict[str, Any] = {"sticky": sticky, "max_episode_steps": max_episode_steps, "env_args": env_args}
+    changes |= {"mode": mode, "difficulty": difficulty, "auto_serve": auto_serve}
+    with saved.arena(env, env_factory, rendering, **changes) as arena:
         act = saved.load(network).act
         if window:
             shown = _shown(arena.steps(act, seeds, epsilon))
@@ -68,6 +76,8 @@ def evaluate(
         else:
             result = arena.evaluate(act, seeds, epsilon)
         if film:
+            if not arena.is_reproducible():
+                log.warning("The video shows a new episode, and not the best one: %s.", IRREPRODUCIBLE)
             best = arena.steps(act, [seeds[int(np.argmax(result.scores))]], epsilon)
             film.write((enlarge(step.env.game.render()) for step in best), arena.game.steps_per_second)
     return result

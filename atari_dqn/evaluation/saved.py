@@ -69,10 +69,16 @@ class SavedPolicy:
         """Where it can play. `changes` are settings of the protocol; None keeps the run's."""
         changes = {name: value for name, value in changes.items() if value is not None}
         changes = names.canonical(changes | ({"env": env} if env else {}))
-        require_own_env(self.config, self.identity, changes.get("env"), factory)
-        if self.config.env and changes.get("env", self.config.env) != self.config.env:
-            raise InputError(f"{self.file} is a model for {self.config.env}, not {env}. Leave out --env.")
-        config = self.config.replace(**changes)
+        config, other = self.config, changes.get("env", self.config.env) != self.config.env
+        if other and config.env and (names.is_atari(config.env) or names.is_atari(changes["env"])):
+            raise InputError(f"{self.file} is a model for {config.env}, not {env}. Leave out --env.")
+        if other and config.env:  # the arguments and the time limit were those of the first id
+            config = config.replace(env_args={}, max_episode_steps=0)
+        if not other:
+            require_own_env(config, self.identity, changes.get("env"), factory)
+        if "env_args" in changes:
+            changes["env_args"] = config.env_args | Config(env_args=changes["env_args"]).env_args
+        config = config.replace(**changes)
         refuse_inapplicable(changes, ["online", "atari" if names.is_atari(config.env) else "gymnasium"])
         arena = Arena(config, factory, rendering)
         if not arena.game.spaces.fits(self.identity.spaces):

@@ -19,11 +19,26 @@ class Protocol:
     sticky: float | None = None
     noops: int = 0
     auto_serve: bool = False
+    full_action_space: bool = False
+    mode: int | None = None
+    difficulty: int | None = None
+    observe: str = "auto"
+
+    @property
+    def comparable_to_humans(self) -> bool:
+        """The human and random scores are for whole games in their usual form."""
+        return self.max_episode_steps == REFERENCE_STEPS and self.mode is None and not self.difficulty
 
     def __str__(self) -> str:
         if self.sticky is None:
             return f"epsilon {self.epsilon:g}, cap {self.max_episode_steps:,} steps"
-        return (
+        unusual = {
+            "all 18 actions": self.full_action_space,
+            f"mode {self.mode}": self.mode is not None,
+            f"difficulty {self.difficulty}": self.difficulty is not None,
+            f"{self.observe} observations": self.observe not in ("auto", "gray"),
+        }
+        return "".join(f"{words}, " for words, applies in unusual.items() if applies) + (
             f"sticky actions {self.sticky:g}, {f'1-{self.noops}' if self.noops else 'no'} no-ops, "
             f"epsilon {self.epsilon:g}, automatic serve {'on' if self.auto_serve else 'off'}, "
             f"cap {4 * self.max_episode_steps:,} frames"
@@ -51,18 +66,22 @@ class Evaluation:
 
     @property
     def interval(self) -> tuple[float, float] | None:
-        """Student's 95% interval of the mean. Repeats of one game count once, so they cannot narrow it."""
+        """Student's 95% interval of the mean.
+
+        Without sticky actions an Atari game has only a few starts, so its repeats count once. Anywhere else,
+        two episodes that happen to be equal are still independent draws.
+        """
         if self.distinct < 2:
             return None
         from scipy.special import stdtrit
 
-        margin = float(stdtrit(self.distinct - 1, 0.975)) * self.std / self.distinct**0.5
+        draws = self.distinct if self.protocol.sticky == 0 else len(self.scores)
+        margin = float(stdtrit(draws - 1, 0.975)) * self.std / draws**0.5
         return self.mean - margin, self.mean + margin
 
     @property
     def human_normalized(self) -> float | None:
-        whole_games = self.protocol.max_episode_steps == REFERENCE_STEPS
-        return human_normalized(self.env, self.mean) if whole_games else None
+        return human_normalized(self.env, self.mean) if self.protocol.comparable_to_humans else None
 
     def to_json(self) -> dict[str, Any]:
         derived = ("mean", "std", "interval", "human_normalized")

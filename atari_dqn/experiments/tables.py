@@ -57,7 +57,8 @@ def _scores_by_protocol(runs: list[Run]) -> dict[str, dict[str, dict[str, np.nda
 
     def protocol(run: Run) -> str:
         # Serving is one rule for all games; those without a FIRE action just have no use for it.
-        return str(replace(run.protocol, auto_serve=True)) if run.protocol else ""
+        serving = run.settings.get("auto_serve") != "false"
+        return str(replace(run.protocol, auto_serve=serving)) if run.protocol else ""
 
     return {
         name: {
@@ -74,7 +75,8 @@ def _scores_by_protocol(runs: list[Run]) -> dict[str, dict[str, dict[str, np.nda
 
 def interquartile_means(runs: list[Run]) -> Table:
     rows = []
-    for protocol, variants in _scores_by_protocol(runs).items():
+    whole_games = [run for run in runs if run.protocol and run.protocol.comparable_to_humans]
+    for protocol, variants in _scores_by_protocol(whole_games).items():
         for variant, by_game in variants.items():
             games = [game for game in by_game if human_normalized(game, 0) is not None]
             scores = [np.array([human_normalized(game, score) for score in by_game[game]]) for game in games]

@@ -44,6 +44,7 @@ def collect(
         # An episode is held unpacked until it ends, so frames are played one episode at a time.
         steps = arena.steps(saved.load().act, seeds, epsilon, at_once=1 if spaces.frames else BATCH)
         settings = {} if env_factory else arena.settings.model_dump(mode="json", include=ENV_SETTINGS)
+        settings |= {"action_masks": spaces.masked}
         minari_format.write(out, _trajectories(steps), spaces, settings)
     return out
 

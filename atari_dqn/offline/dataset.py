@@ -16,7 +16,8 @@ from atari_dqn.seeds import Stream, generator
 from atari_dqn.spaces import Spaces
 from atari_dqn.transitions import Batch
 
-ENV_SETTINGS = {"env", "env_args", "sticky", "noops", "max_episode_steps"}
+ENV_SETTINGS = {"env", "env_args", "sticky", "noops", "max_episode_steps", "observe", "action_masks"}
+ENV_SETTINGS |= {"full_action_space", "mode", "difficulty", "auto_serve"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +49,9 @@ class Dataset:
         """Of each trajectory."""
         rewards = (self.store.column("rewards", rows) for rows in self.trajectories)
         return np.array([each @ gamma ** np.arange(len(each)) for each in rewards])
+
+    def unseen_actions(self) -> list[int]:
+        return np.setdiff1d(range(self.spaces.outputs), self.store.column("actions", self.rows)).tolist()
 
     def _fragments(self) -> np.ndarray:
         column = self.store.column

@@ -89,6 +89,8 @@ class Learners:
 
     def cross_fitting(self) -> list[tuple[Learners, Dataset]]:
         """For each fold: learners on the other trajectories, and the fold that their models may score."""
+        if self.dataset.spaces.masked:
+            raise InputError("dml and sale do not work with action masks. Use --method dqn or clone.")
         folds = self.dataset.folds(self.folds, Config(**self.given).seed)
         return [(replace(self, dataset=others), fold) for others, fold in folds]
 

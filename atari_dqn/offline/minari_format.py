@@ -9,12 +9,12 @@ import gymnasium
 import numpy as np
 
 from atari_dqn.config.config import Config
-from atari_dqn.envs import names
-from atari_dqn.envs.gym import convert_observation, describe_spaces
+from atari_dqn.envs.observations import reader_for
 from atari_dqn.errors import InputError
 from atari_dqn.offline.dataset import ENV_SETTINGS, Dataset
-from atari_dqn.offline.trajectories import Trajectory, spaces_for, store_all
-from atari_dqn.spaces import STACK_SHAPE, STACK_SIZE, Spaces
+from atari_dqn.offline.env_specs import settings_of
+from atari_dqn.offline.trajectories import STACKS, Trajectory, as_the_network_sees, spaces_for, store_all
+from atari_dqn.spaces import Spaces
 from atari_dqn.state import PARTIAL, read_json
 
 OUR_KEY = "atari_dqn_env"  # in the metadata: the settings of the environment
@@ -44,20 +44,22 @@ def read(folder: Path) -> Dataset:
         observations, actions = source.observation_space, source.action_space
         if not isinstance(actions, gymnasium.spaces.Discrete):
             raise InputError(f"{folder} has the actions {actions}. Offline learning needs Discrete ones.")
-        stacked = observations.shape == STACK_SHAPE
-        shape = STACK_SHAPE if stacked else describe_spaces(observations, actions).observation_shape
-        spaces = spaces_for(shape, int(actions.n))
+        recorded = metadata.get(OUR_KEY) or (settings_of(source.env_spec) if source.env_spec else {})
+        known = Config(**{name: value for name, value in recorded.items() if name in ENV_SETTINGS}).given()
+        # Our own data is already what the network sees.
+        reader = None if observations.shape in STACKS or OUR_KEY in metadata else reader_for(observations)
+        shape = (reader.board or reader.shape) if reader else observations.shape
+        spaces = spaces_for(shape, int(actions.n), known.get("action_masks", False))
+        scale = 255 if reader and known.get("observe") == "ram" else 1
         trajectories = (
             Trajectory(
-                episode.observations if stacked else _converted(episode, observations, spaces),
+                _converted(episode, reader, scale) if reader else episode.observations,
                 episode.actions - actions.start,
                 episode.rewards,
                 bool(episode.terminations[-1:].any()),
             )
             for episode in source.iterate_episodes()
         )
-        env = metadata.get(OUR_KEY) or names.canonical({"env": source.env_spec.id} if source.env_spec else {})
-        known = Config(**{name: value for name, value in env.items() if name in ENV_SETTINGS}).given()
         return store_all(trajectories, source.total_steps, spaces, known)
     except InputError:
         raise
@@ -65,13 +67,11 @@ def read(folder: Path) -> Dataset:
         raise InputError(f"Cannot read the Minari data set {folder}: {error}") from error
 
 
-def _converted(episode: Any, space: gymnasium.Space, spaces: Spaces) -> np.ndarray:
-    """As the environment's observations would reach the network."""
-    steps = np.arange(len(episode.rewards) + 1)
-    single = np.stack([convert_observation(space, _at(episode.observations, int(step))) for step in steps])
-    if not spaces.frames:
-        return single
-    return np.stack([single[np.maximum(0, steps - lag)] for lag in reversed(range(STACK_SIZE))], axis=-1)
+def _converted(episode: Any, reader: Any, scale: int) -> np.ndarray:
+    seen = as_the_network_sees(
+        (_at(episode.observations, step) for step in range(len(episode.rewards) + 1)), reader
+    )
+    return seen / np.float32(scale) if scale > 1 else seen
 
 
 def _at(columns: Any, step: int) -> Any:

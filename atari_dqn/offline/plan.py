@@ -19,7 +19,12 @@ ONLINE_ONLY = {"warmup_steps": 0, "update_every": 1, "eval_every": 0, "final_epi
 
 def resolve_offline(dataset: Dataset, given: dict[str, Any]) -> tuple[Config, Identity]:
     given = names.canonical(given)
-    env_settings = dataset.env_settings | {name: given[name] for name in given.keys() & ENV_SETTINGS}
+    # The data's arguments are of no use to another environment.
+    same_env = given.get("env") in (None, dataset.env_settings.get("env"))
+    env_settings = {
+        name: each for name, each in dataset.env_settings.items() if same_env or name != "env_args"
+    }
+    env_settings |= {name: given[name] for name in given.keys() & ENV_SETTINGS}
     traits = ("dqn", "atari" if names.is_atari(env_settings.get("env", "")) else "gymnasium")
     others = {name: value for name, value in given.items() if name not in ENV_SETTINGS}
     config = resolve(others, dataset.spaces, traits, usable_cores(), inherited=env_settings)

@@ -1,20 +1,25 @@
-"""Where logged data comes from: a run's replay, a Minari data set, an .npz file, or Python lists."""
+"""Where logged data comes from: a run's replay, a Minari data set, a file of arrays, or Python lists."""
 
 import logging
-import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import gymnasium
 import numpy as np
 
 from atari_dqn.config.config import applicable
+from atari_dqn.envs.observations import ImageReader, reader_for
 from atari_dqn.errors import InputError
 from atari_dqn.offline import minari_format
+from atari_dqn.offline.arrays import Arrays, read_hdf5, read_npz
 from atari_dqn.offline.dataset import ENV_SETTINGS, Dataset
+from atari_dqn.offline.table import read_table
 from atari_dqn.offline.trajectories import (
     MOST_ACTIONS,
+    STACKS,
     Trajectory,
+    as_the_network_sees,
     refuse_first,
     rows_where,
     spaces_for,
@@ -23,11 +28,13 @@ from atari_dqn.offline.trajectories import (
 from atari_dqn.replay.store import StepStore
 from atari_dqn.runs.checkpoints import Checkpoints
 from atari_dqn.runs.folder import RunFolder
+from atari_dqn.spaces import STACK_SIZE
 
 log = logging.getLogger("atari_dqn")
 
 Data = Dataset | str | Path | Sequence[Sequence[Any]]
-NPZ_ARRAYS = ("observations", "actions", "rewards", "next_observations", "terminals")
+READERS = {".csv": read_table, ".h5": read_hdf5, ".hdf5": read_hdf5}
+MOST_TRAJECTORIES = 1_000_000
 
 
 def load_data(data: Data, *, actions: int | None = None) -> Dataset:
@@ -37,13 +44,13 @@ def load_data(data: Data, *, actions: int | None = None) -> Dataset:
     elif not isinstance(data, str | Path):
         dataset = _from_lists(data, actions)
     elif (path := Path(data).expanduser()).is_file():
-        dataset = _from_npz(path, actions)
+        dataset = _from_arrays(path, READERS.get(path.suffix.lower(), read_npz)(path), actions)
     elif RunFolder(path).exists():
         dataset = _from_run(RunFolder(path))
     elif folder := minari_format.find(path):
         dataset = minari_format.read(folder)
     else:
-        raise InputError(f"{path} is no run folder, Minari data set or .npz file. Check the path.")
+        raise InputError(f"{path} is no run folder, Minari data set or file. Check the path.")
     if actions not in (None, dataset.spaces.outputs):
         raise InputError(f"This data has {dataset.spaces.outputs} actions, not {actions}.")
     return dataset
@@ -68,17 +75,14 @@ def _from_run(folder: RunFolder) -> Dataset:
     return Dataset(store, trajectories, {name: settings[name] for name in settings if name in known})
 
 
-def _from_npz(path: Path, actions: int | None) -> Dataset:
-    try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
-            arrays = {
-                name.lower(): archive[name] for name in archive if name.lower() in (*NPZ_ARRAYS, "timeouts")
-            }
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
-        raise InputError(f"Cannot read {path} ({error}). Save arrays of numbers with numpy.savez.") from error
-    if missing := [name for name in NPZ_ARRAYS if name not in arrays]:
-        raise InputError(f"{path} lacks the arrays {', '.join(missing)}. It needs {', '.join(NPZ_ARRAYS)}.")
-    seen, reached = arrays["observations"], arrays["next_observations"]
+def _from_arrays(path: Path, arrays: Arrays, actions: int | None) -> Dataset:
+    lacking = [name for name in ("observations", "actions", "rewards") if name not in arrays]
+    if lacking or not arrays.keys() & {"terminals", "dones"}:
+        raise InputError(
+            f"{path} lacks {', '.join(lacking or ['terminals'])}. "
+            "It needs observations, actions, rewards, and terminals or dones."
+        )
+    seen = arrays["observations"]
     steps = len(np.atleast_1d(seen))
     for name, array in arrays.items():
         shapes = [(steps, *seen.shape[1:])] if "observations" in name else [(steps,), (steps, 1)]
@@ -89,13 +93,55 @@ def _from_npz(path: Path, actions: int | None) -> Dataset:
     if not steps:
         raise InputError(f"{path} is empty.")
 
-    flags = [arrays[name].ravel() for name in ("terminals", "timeouts") if name in arrays]
-    ends = np.any(flags, axis=0)
-    if "timeouts" not in arrays:
+    terminals, ends = _endings(path, arrays)
+    reached = arrays.get("next_observations")
+    if reached is not None and "timeouts" not in arrays:
         ends[:-1] |= _unmarked_ends(path, _differ(reached[:-1], seen[1:]) & ~ends[:-1])
-    columns = seen, arrays["actions"].ravel(), arrays["rewards"].ravel(), reached, flags[0]
-    pieces = zip(*(np.split(column, 1 + np.flatnonzero(ends[:-1])) for column in columns), strict=True)
-    return _from_columns([list(piece) for piece in pieces], actions)
+    if (count := 1 + int(ends[:-1].sum())) > MOST_TRAJECTORIES:
+        raise InputError(
+            f"{path} has {count:,} episodes, and the limit is {MOST_TRAJECTORIES:,}. Use part of it."
+        )
+    columns = (
+        seen,
+        arrays["actions"].ravel(),
+        arrays["rewards"].ravel(),
+        seen if reached is None else reached,
+        terminals,
+    )
+    splits = (np.split(column, 1 + np.flatnonzero(ends[:-1])) for column in columns)
+    pieces = [list(piece) for piece in zip(*splits, strict=True)]
+    if reached is None:
+        pieces = [piece for piece in map(_with_next_observations, pieces) if len(piece[0])]
+    return _from_columns(pieces, actions)
+
+
+def _endings(path: Path, arrays: Arrays) -> tuple[np.ndarray, np.ndarray]:
+    """Which steps are terminal, and which end their episode in any way."""
+    flags = {name: arrays[name].ravel() for name in ("terminals", "timeouts", "dones") if name in arrays}
+    ends = np.any(list(flags.values()), axis=0)
+    if "episodes" in arrays:
+        episodes = arrays["episodes"].ravel()
+        changes = episodes[1:] != episodes[:-1]
+        if changes.sum() >= len(np.unique(episodes)):
+            raise InputError(
+                f"{path}: the steps of an episode are not together. Sort them by episode and step."
+            )
+        ends[:-1] |= changes
+    if "terminals" in flags:
+        return flags["terminals"], ends
+    return flags["dones"] * (flags.get("timeouts", 0) == 0), ends
+
+
+def _with_next_observations(piece: list[np.ndarray]) -> list[np.ndarray]:
+    """Nothing is learned from what follows a terminal step. Any other last step must be left out."""
+    seen, actions, rewards, _, terminals = piece
+    if not terminals[-1]:
+        return [seen[:-1], actions[:-1], rewards[:-1], seen[1:], terminals[:-1]]
+    last = seen[-1:]
+    if seen.shape[1:] in STACKS:  # it must still continue the stack
+        newest = seen.shape[-1] // STACK_SIZE
+        last = np.concatenate([last[..., newest:], last[..., -newest:]], axis=-1)
+    return [seen, actions, rewards, np.concatenate([seen[1:], last]), terminals]
 
 
 def _unmarked_ends(path: Path, jumps: np.ndarray) -> np.ndarray:
@@ -134,19 +180,38 @@ def _from_lists(trajectories: Sequence[Sequence[Any]], actions: int | None) -> D
                 raise InputError(f"{where} is ragged or not numeric: its parts must have shapes {shapes}.")
             steps.append(values)
         pieces.append([np.stack(column) for column in zip(*steps, strict=True)])
-    if not pieces:
-        raise InputError("The data is empty.")
     return _from_columns(pieces, actions)
 
 
 def _from_columns(pieces: list[list[np.ndarray]], actions: int | None) -> Dataset:
     """Each piece is one trajectory's observations, actions, rewards, next observations and terminals."""
+    if not pieces:
+        raise InputError("The data is empty.")
     if actions is None:
         taken = np.concatenate([piece[1] for piece in pieces]).astype(float)
         actions = 1 + int(taken[taken < MOST_ACTIONS].max(initial=0))
-    spaces = spaces_for(pieces[0][0].shape[1:], actions)
+    shape, reader = pieces[0][0].shape[1:], _image_reader([piece[0] for piece in pieces])
+    spaces = spaces_for(reader.shape if reader else shape, actions)
     trajectories = (_joined(number, *piece) for number, piece in enumerate(pieces))
+    if reader:
+        trajectories = (
+            each._replace(observations=as_the_network_sees(each.observations, reader))
+            for each in trajectories
+        )
     return store_all(trajectories, sum(len(piece[0]) for piece in pieces), spaces, {})
+
+
+def _image_reader(observations: list[np.ndarray]) -> ImageReader | None:
+    """For pictures in another form than the network's own stacks."""
+    first = observations[0]
+    if first.shape[1:] in STACKS or first.ndim < 3 or not first[0].size:
+        return None
+    fractions = first.dtype != np.uint8 and max(each.max() for each in observations) <= 1
+    space = gymnasium.spaces.Box(
+        0, 1 if fractions else 255, first.shape[1:], np.uint8 if first.dtype == np.uint8 else np.float32
+    )
+    reader = reader_for(space)
+    return reader if isinstance(reader, ImageReader) else None
 
 
 def _joined(number: int, *columns: np.ndarray) -> Trajectory:

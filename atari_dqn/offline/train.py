@@ -1,5 +1,6 @@
 """The `offline train` job."""
 
+import logging
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -7,12 +8,14 @@ from typing import Any
 from atari_dqn.config.config import Config, flag
 from atari_dqn.config.groups import NetworkSettings
 from atari_dqn.errors import InputError
-from atari_dqn.offline.dataset import ENV_SETTINGS
+from atari_dqn.offline.dataset import ENV_SETTINGS, Dataset
 from atari_dqn.offline.learners import Learners, Unfinished
 from atari_dqn.offline.sources import Data, load_data
 from atari_dqn.runs.folder import RunFolder
 from atari_dqn.state import read_json, write_json
 from atari_dqn.training.jobs import Result
+
+log = logging.getLogger("atari_dqn")
 
 OPTIONS = {"dqn": (), "clone": (), "dml": ("folds",), "sale": ("folds", "floor", "clip")}
 METHODS = tuple(OPTIONS)
@@ -50,6 +53,7 @@ def train(
     _refuse_unused(method, given, {"folds": folds != FOLDS, "floor": floor != FLOOR, "clip": clip != CLIP})
     learners = Learners(load_data(data), given, folds, floor, clip, quiet)
     config, path = learners.config(folder.path), folder.path
+    _warn_of_unseen_actions(learners.dataset, method, config)
     try:
         if method == "dqn" and not (path / "method.json").exists():
             return learners.dqn(path)
@@ -63,6 +67,15 @@ def train(
         return Result(learners.advantage(path, method == "sale", path), "finished", config.steps, {})
     except Unfinished as unfinished:
         return replace(unfinished.result, run=path)
+
+
+def _warn_of_unseen_actions(dataset: Dataset, method: str, config: Config) -> None:
+    if method != "clone" and not config.conservative and (unseen := dataset.unseen_actions()):
+        log.warning(
+            "The data never shows these actions: %s. Their Q-values are guesses, and the policy may well "
+            "prefer them. Consider --conservative 1.",
+            ", ".join(dataset.spaces.action_names[action] for action in unseen[:20]),
+        )
 
 
 def _refuse_unused(method: str, given: dict[str, Any], changed: dict[str, bool]) -> None:

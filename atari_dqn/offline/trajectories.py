@@ -1,17 +1,20 @@
 """Checks trajectories from outside, and stores them. Trajectories and steps count from 0."""
 
+import math
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from atari_dqn.envs.observations import MAX_FEATURES, ImageReader, Misfit, VectorReader
 from atari_dqn.errors import InputError
 from atari_dqn.offline.dataset import Dataset
 from atari_dqn.replay.store import StepStore
-from atari_dqn.spaces import STACK_SHAPE, Spaces
+from atari_dqn.spaces import COLOR_STACK_SHAPE, STACK_SHAPE, STACK_SIZE, Spaces
 from atari_dqn.transitions import Steps
 
 MOST_ACTIONS = 1_000
+STACKS = (STACK_SHAPE, COLOR_STACK_SHAPE)
 LARGEST = np.finfo(np.float32).max
 
 
@@ -33,12 +36,37 @@ def rows_where(condition: np.ndarray) -> np.ndarray:
     return np.asarray(condition.any(axis=tuple(range(1, condition.ndim))))
 
 
-def spaces_for(observation_shape: tuple[int, ...], actions: int) -> Spaces:
+def spaces_for(observation_shape: tuple[int, ...], actions: int, masked: bool = False) -> Spaces:
+    """For observations that are stacks of frames as the network takes them, or else get flattened."""
     if not 1 <= actions <= MOST_ACTIONS:
         raise InputError(f"--actions must be from 1 to {MOST_ACTIONS:,}, not {actions}.")
-    if observation_shape != STACK_SHAPE and (len(observation_shape) > 1 or 0 in observation_shape):
-        raise InputError(f"Observations must be vectors or {STACK_SHAPE} frames, not {observation_shape}.")
-    return Spaces(observation_shape or (1,), action_names=tuple(map(str, range(actions))))
+    names = tuple(map(str, range(actions)))
+    if observation_shape in STACKS:
+        return Spaces(observation_shape, names)
+    if not 0 < (size := math.prod(observation_shape)) <= MAX_FEATURES:
+        raise InputError(
+            f"Observations must be images or 1 to {MAX_FEATURES:,} numbers, not {observation_shape}."
+        )
+    return Spaces(
+        (size,), names, masked=masked, board=observation_shape if len(observation_shape) in (2, 3) else ()
+    )
+
+
+def as_the_network_sees(observations: Iterable[Any], reader: ImageReader | VectorReader) -> np.ndarray:
+    """One episode's observations, converted and stacked as those of a live environment are."""
+    try:
+        raw = list(observations)
+        if len(raw) > 2:  # the observation after a terminal step may be made up
+            reader.check_sequence(*raw[:2])
+        single = np.stack([reader(observation) for observation in raw])
+    except Misfit as misfit:
+        raise InputError(f"An observation in the data {misfit}. Correct the data.") from None
+    if not isinstance(reader, ImageReader):
+        return single
+    steps, frames = np.arange(len(single)), single.reshape(*single.shape[:3], -1)
+    return np.concatenate(
+        [frames[np.maximum(0, steps - lag)] for lag in reversed(range(STACK_SIZE))], axis=-1
+    )
 
 
 def check(trajectory: Trajectory, number: int, spaces: Spaces) -> None:
@@ -50,7 +78,9 @@ def check(trajectory: Trajectory, number: int, spaces: Spaces) -> None:
     if spaces.frames and not np.array_equal(observations, observations.astype(np.uint8)):
         raise InputError(f"Trajectory {number}: frames must be whole numbers from 0 to 255.")
     if spaces.frames:  # only the newest frame of each stack is stored
-        unshifted = rows_where(observations[1:, ..., :-1] != observations[:-1, ..., 1:])
+        unshifted = rows_where(
+            observations[1:, ..., : -spaces.channels] != observations[:-1, ..., spaces.channels :]
+        )
         refuse_first(unshifted, number, "the next stack must be this one with one new frame at its end")
     else:
         broken = rows_where(~(np.abs(observations) <= LARGEST))

@@ -51,7 +51,7 @@ class ReplayBuffer:
             raise InputError("The replay holds no whole transition yet. Add at least n_step ticks first.")
         return self.gather(*self._sampler.draw(self._ready, size, step - self._config.warmup_steps), step)
 
-    def gather(self, rows: np.ndarray, weights: np.ndarray, step: int) -> Batch:
+    def gather(self, rows: np.ndarray, weights: np.ndarray, step: int = 0) -> Batch:
         """The batch with these rows and weights."""
         return assemble(
             self._store, horizon_at(self._config, step - self._config.warmup_steps), rows, weights

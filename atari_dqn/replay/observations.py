@@ -10,7 +10,7 @@ import numpy as np
 import zstandard
 
 from atari_dqn.opencv import cv2
-from atari_dqn.spaces import FRAME_SIZE, STACK_SHAPE, STACK_SIZE
+from atari_dqn.spaces import FRAME_SIZE, STACK_SIZE
 from atari_dqn.state import State
 
 DICTIONARY_FRAMES = 8
@@ -49,8 +49,8 @@ class FrameSegment:
 class FrameStore:
     history = STACK_SIZE
 
-    def __init__(self, slots: int, segment_rows: int) -> None:
-        self._segment_rows = segment_rows
+    def __init__(self, slots: int, segment_rows: int, channels: int) -> None:
+        self._segment_rows, self._channels = segment_rows, channels
         self._segments: dict[int, FrameSegment] = {}
         self._spans = np.zeros((2 * slots, 2), np.uint32)  # where each address lies in its segment
         self._writing: int | None = None
@@ -58,7 +58,7 @@ class FrameStore:
     def put(self, rows: np.ndarray, starts: np.ndarray, before: np.ndarray, after: np.ndarray) -> None:
         index = int(rows[0]) // self._segment_rows
         if index != self._writing:
-            self._open(index, before[0, ..., -1])
+            self._open(index, before[0, ..., -self._channels :])
         packed = self._segments[index].packed
         for env, row in enumerate(rows.tolist()):
             for address, stack in (
@@ -67,7 +67,7 @@ class FrameStore:
             ):
                 start = len(packed)
                 if stack is not None:
-                    packed += self._compress(stack[..., -1].tobytes())
+                    packed += self._compress(stack[..., -self._channels :].tobytes())
                 self._spans[address % len(self._spans)] = start, len(packed)
 
     def _open(self, index: int, first_frame: np.ndarray) -> None:
@@ -97,7 +97,8 @@ class FrameStore:
         frames = self._decode(distinct)
         pixels = np.frombuffer(b"".join([frames[position] for position in positions.tolist()]), np.uint8)
         # OpenCV interleaves the four planes many times faster than a NumPy transpose.
-        return cv2.merge(list(pixels.reshape(STACK_SIZE, -1, FRAME_SIZE))).reshape(-1, *STACK_SHAPE)
+        planes = pixels.reshape(STACK_SIZE, -1, FRAME_SIZE, self._channels)
+        return cv2.merge(list(planes)).reshape(addresses.shape[1], FRAME_SIZE, FRAME_SIZE, -1)
 
     def forget_before(self, segment: int) -> None:
         self._segments.pop(segment - 1, None)

@@ -42,7 +42,7 @@ class StepStore:
             "ages": np.zeros(slots, np.int32),  # steps of the same episode before this one
         }
         self._observations: ObservationStore = (
-            FrameStore(slots, self.segment_rows)
+            FrameStore(slots, self.segment_rows, spaces.channels)
             if spaces.frames
             else VectorStore(slots, *spaces.observation_shape)
         )

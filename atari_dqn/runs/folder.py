@@ -38,6 +38,7 @@ class Identity:
     data_sha256: str = ""  # of the logged data, for an offline run
     marks: dict[str, dict[str, str]] = field(default_factory=dict)  # the name and hash of each own part
     donor: dict[str, str] = field(default_factory=dict)  # the policy that it started from
+    sees: str = ""  # what the network is given, in words
 
 
 class PolicyFolder:
@@ -73,7 +74,7 @@ class PolicyFolder:
                     "Upgrade atari-dqn."
                 )
             spaces, parts = Spaces.from_json(saved["spaces"]), tuple(saved["custom_parts"])
-            later = {name: saved[name] for name in ("marks", "donor") if name in saved}
+            later = {name: saved[name] for name in ("marks", "donor", "sees") if name in saved}
             return Identity(spaces, tuple(saved["traits"]), parts, saved["data_sha256"], **later)
         except (KeyError, TypeError) as error:
             raise InputError(f"{self.identity_file} is damaged. Restore it from a copy.") from error

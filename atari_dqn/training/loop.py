@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,6 +29,7 @@ class Loop(ABC):
     """Logs, evaluations, callbacks and saves watch it from outside, between ticks."""
 
     finished: Sequence[Episode] = ()  # the episodes that the last tick ended
+    infos: Sequence[dict[str, Any]] = ()  # what each environment said of its step
     replay: ReplayBuffer | None = None  # saved in segments, beside the rest of the state
 
     def __init__(self, settings: LearningSettings, agent: Agent, steps_per_tick: int, warmup: int) -> None:

@@ -42,6 +42,7 @@ class Progress:
     metadata: dict[str, Any]
     evaluation: Evaluation | None = None  # if one was played after this tick
     metrics: dict[str, Any] | None = None  # the row of metrics.csv, if this tick wrote one
+    infos: Sequence[dict[str, Any]] = ()  # what each environment's last step returned
 
 
 Callback = Callable[[Progress], object]

@@ -37,7 +37,7 @@ class OnlineLoop(Loop):
         if batch and self.update:
             replay.update_priorities(batch.rows, self.update.td_errors)
         replay.add(steps)
-        self.finished = envs.finished
+        self.finished, self.infos = envs.finished, envs.infos
         self._end_tick()
 
     def save(self) -> State:

@@ -8,6 +8,9 @@ from functools import partial
 from types import CodeType, FunctionType, MethodType
 from typing import Any
 
+import gymnasium
+
+from atari_dqn.envs.environment import INSTANCE
 from atari_dqn.errors import InputError, suggest
 from atari_dqn.imports import import_users_module
 
@@ -23,6 +26,8 @@ def load_parts(**given: Any) -> dict[str, Any]:
     for kind, part in given.items():
         if kind not in KINDS:
             raise InputError(f"'{kind}' is no kind of part.{suggest(kind, KINDS)} Kinds: {', '.join(KINDS)}.")
+        if isinstance(part, gymnasium.Env):
+            raise InputError(INSTANCE)
         if part is not None:
             parts[kind] = _import(kind, part) if isinstance(part, str) else part
             if not callable(parts[kind]):

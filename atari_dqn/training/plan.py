@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import time
 from collections.abc import Callable, Sequence
-from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,7 +14,7 @@ from atari_dqn.config.files import preset_family
 from atari_dqn.config.resolve import refuse_conflicts, resolve
 from atari_dqn.config.values import as_typed
 from atari_dqn.envs import names
-from atari_dqn.envs.environment import make_game
+from atari_dqn.envs.trial import try_out
 from atari_dqn.errors import InputError
 from atari_dqn.evaluation.saved import require_own_env
 from atari_dqn.machine import usable_cores
@@ -87,20 +86,25 @@ def spelled_settings(config: Config, extras: Extras) -> dict[str, Any]:
 def resolve_training(given: dict[str, Any], extras: Extras) -> tuple[Config, Identity]:
     """What a new run would be, wherever it is put."""
     parts = extras.parts
-    with closing(make_game(Config(**given), parts.get("env_factory"))) as game:
-        spaces = game.spaces
+    findings = try_out(Config(**given), parts.get("env_factory"))
+    spaces = findings.spaces
     atari = "env_factory" not in parts and names.is_atari(given["env"])
     traits = ["online", "atari" if atari else "gymnasium", "dqn" if spaces.discrete else "ddpg"]
     if "loss" in parts and not spaces.discrete:
         raise InputError("A `loss` of your own is for DQN. For continuous actions, give an `agent`.")
     # A user's own code expects one Q-value per action, whatever head the preset has.
     inherited: dict[str, Any] = {"quantiles": 0} if parts.keys() & {"network", "loss", "agent"} else {}
+    inherited |= findings.settings
+    if not findings.reproducible:
+        traits.append("irreproducible")
     if extras.init_from:
         inherited |= donors.network_settings(extras.init_from, given.get("env", ""), spaces)
         traits.append("warm_start")
     config = resolve(given, spaces, traits, usable_cores(), inherited, own_network="network" in parts)
     check_hyperparameters(parts, config.own)
-    return config, Identity(spaces, tuple(traits), tuple(parts), marks=extras.marks)
+    return config, Identity(
+        spaces, tuple(traits), tuple(parts), marks=extras.marks, sees=findings.description
+    )
 
 
 def default_folder(config: Config, given: dict[str, Any]) -> Path:

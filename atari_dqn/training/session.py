@@ -13,6 +13,7 @@ from atari_dqn.agents.policy import keras_file
 from atari_dqn.agents.variables import structure
 from atari_dqn.config.config import applicable, differences, saved_config
 from atari_dqn.config.values import crossings
+from atari_dqn.envs.trial import IRREPRODUCIBLE
 from atari_dqn.errors import InputError
 from atari_dqn.evaluation.arena import Arena
 from atari_dqn.evaluation.scores import Evaluation
@@ -49,7 +50,7 @@ class Session:
         self._plan, self._config, self._folder = plan, config, plan.folder
         self._loop, self._stop, self._machine = loop, stop, machine
         self._metadata = extras.metadata or {}
-        self._exact, self._dropping_replay = True, False
+        self._exact, self._dropping_replay = "irreproducible" not in plan.identity.traits, False
         self._begun = not plan.new
         self._network_mark = hashlib.sha256(repr(structure(loop.agent.policy.network)).encode()).hexdigest()
         self._checkpoints = Checkpoints(plan.folder.path)
@@ -77,6 +78,10 @@ class Session:
             f"in {self._folder.path}, from step {loop.step:,} to {last_step:,}, "
             f"on {self._machine['device']} ({self._machine['cpu']}, threads: {config.threads})."
         )
+        if self._plan.new and self._plan.identity.sees:
+            self.display.say(f"The network sees {self._plan.identity.sees}.")
+        if "irreproducible" in self._plan.identity.traits:
+            log.warning("This run cannot be repeated or resumed exactly: %s.", IRREPRODUCIBLE)
         with self.display:
             self._evaluate_if_due()
             while not self._trained() and not self._stop.wanted:
@@ -165,6 +170,7 @@ class Session:
             self._metadata,
             evaluation,
             self._recorder.new_row,
+            loop.infos,
         )
         try:
             for callback in callbacks:

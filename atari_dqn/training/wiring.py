@@ -47,6 +47,7 @@ def run_session(plan: Plan, extras: Extras, stop: StopRequests) -> None:
                     f"The run has {plan.identity.spaces.describe()}, but its environment now has "
                     f"{envs.spaces.describe()}. Use the environment that it was started with."
                 )
+            envs.keeps_infos = bool(extras.callbacks)
             loop = OnlineLoop(config, _build_agent(plan, extras), envs)
         stack.enter_context(closing(loop))
         arena = cache(lambda: stack.enter_context(Arena(config, env_factory)))

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from atari_dqn import DDPG, DQN, Config, InputError, Losses, build_network
+from atari_dqn.agents.conservative import conservative_penalty
 from atari_dqn.agents.heads.quantile import QuantileHead
 from atari_dqn.agents.held_actions import HeldEpsilonGreedy
 from atari_dqn.agents.losses import Networks
@@ -193,3 +194,20 @@ def test_n_and_gamma_move_geometrically_and_then_stay():
     horizons = [horizon_at(config, step) for step in (-5, 50, 100, 10**9)]
     assert [each.n_step for each in horizons] == [8, 4, 2, 2]
     assert [each.gamma for each in horizons] == pytest.approx([0.96, 0.98, 0.99, 0.99])
+
+
+def test_the_conservative_penalty():
+    penalty = conservative_penalty(tensor(math.log(3), 0), BATCH.actions, weight=0.5)
+    assert float(penalty[0]) == pytest.approx(0.5 * math.log(4))
+
+
+@pytest.mark.parametrize("settings", [{}, {"quantiles": 2, "munchausen": 0.5}, {"double": False}])
+def test_a_mask_binds_the_greedy_choice_and_the_target(settings):
+    spaces, config = Spaces((2,), ("a", "b"), masked=True), Config(architecture="mlp", hidden=2, **settings)
+    network = build_network(config, spaces)
+    bias = network.trainable_variables[-1]
+    bias.assign(np.repeat([100, 4], bias.shape[0] // 2))
+    agent, only_b = DQN(config, spaces, network), np.float32([[0, 1]])
+    assert agent.policy.act([[0, 1], [1, 1]]).tolist() == [1, 0] and agent.act(only_b.repeat(50, 0), 0).all()
+    update = agent.learn(BATCH._replace(observations=only_b, next_observations=only_b))
+    assert update.td_errors[0] == 1 + 0.5 * 4 - 4

@@ -66,6 +66,15 @@ def test_a_scale_that_differs_between_pixels_is_not_folded():
     )
 
 
+def test_colour_frames_are_halved_as_the_layers_do():
+    config, spaces = Config(architecture="light", normalize=True), Spaces((84, 84, 12), ("a", "b"))
+    frames, network = np.tile(FRAMES, 3) + np.arange(12, dtype=np.uint8), build_network(config, spaces)
+    calibrate(network, frames)
+    network.get_layer("q_values").kernel.assign(np.eye(256, 2))
+    expected = tf.function(network)(frames)
+    np.testing.assert_allclose(DQN(config, spaces, network).policy.q_values(frames), expected, atol=1e-5)
+
+
 def test_an_update_beside_acting_does_not_change_the_actions():
     config = Config(preset="fast", hidden=8, learning_rate=1, epsilon=0)
     agent, ones = DQN(config, SPACES, build_network(config, SPACES)), np.ones(5, np.float32)

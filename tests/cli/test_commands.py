@@ -84,6 +84,7 @@ def test_evaluate_reports_its_protocol(cli, pong_run):
         cli("evaluate", pong_run, "--episodes", 2, "--sticky", 0.25, "--baseline", "--json")[1]
     )
     protocol = {"epsilon": 0, "sticky": 0.25, "noops": 30, "auto_serve": True, "max_episode_steps": 30}
+    protocol |= {"full_action_space": False, "mode": None, "difficulty": None, "observe": "auto"}
     assert (result["protocol"], result["baseline"]["protocol"]["epsilon"]) == (protocol, 1)
 
 

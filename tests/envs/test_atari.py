@@ -14,7 +14,7 @@ gymnasium.register_envs(ale_py)
 
 @pytest.mark.parametrize("game, env_id", [("pong", "Pong"), ("space_invaders", "SpaceInvaders")])
 def test_frames_equal_gymnasiums(game, env_id):
-    ours = AtariGame(game, sticky=0, noops=0)
+    ours = AtariGame(Config(env=game, noops=0))
     theirs = AtariPreprocessing(gymnasium.make(f"{env_id}NoFrameskip-v4"), noop_max=0)
     ours.reset(0)
     np.testing.assert_array_equal(ours.observe(), theirs.reset(seed=0)[0])
@@ -34,6 +34,8 @@ def test_frames_equal_gymnasiums(game, env_id):
         ("Pong-v0", {"env": "pong", "sticky": 0.25}),
         ("PongNoFrameskip-v4", {"env": "pong", "sticky": 0}),
         ("BreakoutDeterministic-v4", {"env": "breakout", "sticky": 0}),
+        ("Breakout-ram-v4", {"env": "breakout", "sticky": 0, "observe": "ram"}),
+        ("ALE/Pong-ram-v5", {"env": "pong", "sticky": 0.25, "observe": "ram"}),
         ("Blackjack-v1", {"env": "Blackjack-v1"}),
         ("mine:Pong-v0", {"env": "mine:Pong-v0"}),
     ],
@@ -51,7 +53,7 @@ def test_a_v5_id_acts_once_per_four_frames_and_is_sticky():
 
 
 def test_sticky_actions_repeat_per_frame():
-    game, held = AtariGame("pong", sticky=0.75, noops=0), 0
+    game, held = AtariGame(Config(env="pong", sticky=0.75, noops=0)), 0
     game.reset(0)
     for _ in range(400):
         action = 2 if game._held != game._actions[2] else 3
@@ -67,7 +69,8 @@ def test_games_that_would_end_the_process_are_refused(game):
 
 
 def test_a_game_that_ends_during_the_no_ops_starts_again():
-    game = AtariGame("pong", sticky=0, noops=4000)  # a environment who does nothing loses after 3,056 frames
+    # A player who does nothing loses after 3,056 frames.
+    game = AtariGame(Config(env="pong").model_copy(update={"noops": 4000}))
     seed = next(s for s in range(99) if generator(s, Stream.STICKY_ACTIONS).integers(1, 4001) > 3100)
     game.reset(seed)
     assert not game._ale.game_over() and game._ale.getEpisodeFrameNumber() < 1000
@@ -96,3 +99,17 @@ def test_workers_change_nothing():
 def test_runs_and_purposes_share_no_episode_seed():
     seeds = [episode_seed(run, purpose, n) for run in range(5) for purpose in Purpose for n in range(20_000)]
     assert len(set(seeds)) == len(seeds) and max(seeds) < 2**32
+
+
+def test_mode_difficulty_all_actions_and_ram_equal_gymnasiums():
+    options = {"mode": 8, "difficulty": 1, "full_action_space": True}
+    ours = AtariGame(Config(env="breakout", noops=0, observe="ram", **options))
+    usual = AtariGame(Config(env="breakout", noops=0, observe="ram", full_action_space=True))
+    theirs = gymnasium.make("ALE/Breakout-v5", obs_type="ram", repeat_action_probability=0, **options)
+    ours.reset(0), usual.reset(0), theirs.reset(seed=0)
+    for action in np.random.default_rng(0).integers(18, size=100):
+        ours.step(action), usual.step(action)
+        np.testing.assert_array_equal(np.rint(255 * ours.observe()), theirs.step(action)[0])
+    assert not np.array_equal(ours.observe(), usual.observe())
+    with pytest.raises(InputError, match="no --mode 3. It has 0, 4, 8"):
+        AtariGame(Config(env="breakout", mode=3))

@@ -6,9 +6,11 @@ from gymnasium.utils.env_checker import check_env
 from helpers import Corridor
 
 from atari_dqn import Config, Environments, InputError
+from atari_dqn.envs.actions import actions_for
 from atari_dqn.envs.environment import Environment
-from atari_dqn.envs.gym import STEPS_IF_ENDLESS, convert_observation, describe_spaces
+from atari_dqn.envs.gym import STEPS_IF_ENDLESS
 from atari_dqn.envs.merton import Market
+from atari_dqn.envs.observations import reader_for
 
 TWO = spaces.Discrete(2)
 
@@ -21,25 +23,26 @@ TWO = spaces.Discrete(2)
         (spaces.Box(0, 255, (7, 7, 3), np.uint8), (147,)),
         (spaces.Box(0, 255, (96, 120, 3), np.uint8), (84, 84, 4)),
         (spaces.Box(0, 255, (40, 40, 1), np.uint8), (84, 84, 4)),
+        (spaces.Box(0, 1, (30, 30)), (900,)),
     ],
 )
 def test_observations_become_vectors_or_frames(space, shape):
-    assert describe_spaces(space, TWO).observation_shape == shape
-    assert convert_observation(space, space.sample()).shape == shape[:2]
+    assert reader_for(space).shape == shape
+    assert reader_for(space)(space.sample()).shape == shape[:2]
 
 
 @pytest.mark.parametrize(
     "observations, actions, wrapper",
     [
         (spaces.Sequence(TWO), TWO, "TransformObservation"),
-        (spaces.Box(0, 255, (3, 64, 64), np.uint8), TWO, "TransformObservation"),
-        (TWO, spaces.MultiDiscrete([2, 2]), "TransformAction"),
+        (spaces.Box(-1, 1, (3, 64, 64)), TWO, "TransformObservation"),
+        (TWO, spaces.MultiDiscrete([40, 40]), "TransformAction"),
         (TWO, spaces.Box(-np.inf, np.inf), "TransformAction"),
     ],
 )
 def test_unsupported_spaces_name_the_wrapper(observations, actions, wrapper):
     with pytest.raises(InputError, match=wrapper):
-        describe_spaces(observations, actions)
+        reader_for(observations), actions_for(actions)
 
 
 def test_an_endless_environment_gets_a_cap_that_truncates():
@@ -76,3 +79,40 @@ def test_the_floor_and_the_quadratic_reward():
     _, wealth, reward = Market(utility="quadratic").advance(100.0, 100.0, 5.0, -20.0)
     assert wealth == 1
     assert reward == pytest.approx((-99 - 0.004 * 99**2) / 100)
+
+
+RED = np.tile(np.uint8([255, 0, 0]), (30, 40, 1))  # 76 in grey
+
+
+@pytest.mark.parametrize(
+    "picture, high",
+    [
+        (RED.transpose(2, 0, 1), 255),
+        (RED / np.float32(255), 1),
+        (RED.astype(np.float32), 255),
+        (np.stack([0 * RED, RED]), 255),
+        (np.uint8([1, 2, 3, 76])[:, None, None] * np.ones((4, 30, 40), np.uint8), 255),
+        (np.uint8([1, 2, 3, 76]) * np.ones((84, 84, 4), np.uint8), 255),
+    ],
+)
+def test_pictures_in_any_layout_give_the_same_frame(picture, high):
+    frame = reader_for(spaces.Box(0, high, picture.shape, picture.dtype))(picture)
+    assert frame.shape == (84, 84) and frame.dtype == np.uint8 and (frame == 76).all()
+
+
+def test_several_choices_become_their_combinations():
+    actions = actions_for(spaces.MultiDiscrete([2, 3], start=[0, 5]))
+    assert actions.fields["action_names"] == ("0,5", "0,6", "0,7", "1,5", "1,6", "1,7")
+    assert actions.native(4).tolist() == [1, 6]
+    assert actions.allowed([0, 1, 1, 0, 1]).tolist() == [False, False, False, True, False, True]
+    assert actions_for(spaces.MultiBinary(3)).native(6).tolist() == [1, 1, 0]
+
+
+def test_float_renders_are_not_black():
+    class Shown(Corridor):
+        metadata, render_mode = {"render_modes": ["rgb_array"]}, "rgb_array"
+
+        def render(self):
+            return np.full((10, 10, 3), 0.4)
+
+    assert (Environment(Config(), Shown).game.render() == 102).all()

@@ -51,11 +51,13 @@ def test_idle_cores_change_no_score(monkeypatch):
 
 
 def test_the_interval_by_hand():
-    def result(scores, distinct):
-        return Evaluation("pong", scores, [], [], distinct, Protocol(0, 1))
+    def result(scores, distinct, sticky=0.0):
+        return Evaluation("pong", scores, [], [], distinct, Protocol(0, 1, sticky))
 
     assert result([1, 2, 3], 3).interval == pytest.approx((2 - 4.303 / 3**0.5, 2 + 4.303 / 3**0.5), abs=1e-3)
     assert np.ptp(result([1, 2, 3] * 10, 3).interval) > 4
+    # Anywhere but on Atari without sticky actions, equal episodes are independent draws.
+    assert result([1, 2, 3] * 10, 3, None).interval == pytest.approx((1.69, 2.31), abs=1e-3)
     assert result([21] * 10, 1).interval is None
     assert (human_normalized("pong", 14.6), human_normalized("CartPole-v1", 5)) == (1, None)
     whole, cut_short = (Evaluation("pong", [14.6], [9], [False], 1, Protocol(0, cap)) for cap in (27_000, 50))
@@ -89,3 +91,24 @@ def test_inspect_lists_layers_and_films(pong_run, cli):
     status, output, _ = cli("inspect", pong_run, "--video", "inside.webm", "--video-seconds", 1)
     assert status == 0 and "conv2" in output and "7 x 7 x 32" in output
     assert cv2.VideoCapture("inside.webm").read()[1].shape[1] == 3 * 320
+
+
+def test_another_mode_and_no_serve_are_part_of_the_protocol(pong_run, cli):
+    output = cli("evaluate", pong_run, "--episodes", 1, "--mode", 1, "--difficulty", 2, "--no-auto-serve")[1]
+    assert "mode 1, difficulty 2, sticky actions 0" in output and "automatic serve off" in output
+    assert Evaluation("pong", [1], [9], [False], 1, Protocol(0, 27_000, 0, mode=1)).human_normalized is None
+    stands = Arena(Config(env="breakout", auto_serve=False, max_episode_steps=600)).evaluate(
+        always(0), [0], 0
+    )
+    assert stands.capped == [True]
+
+
+def test_other_arguments_and_another_id_with_the_same_spaces(cartpole_run):
+    usual = atari_dqn.evaluate(cartpole_run, episodes=1)
+    assert atari_dqn.evaluate(cartpole_run, episodes=1, env_args='{"sutton_barto_reward": true}').scores == [
+        -1
+    ]
+    other = atari_dqn.evaluate(cartpole_run, episodes=1, env="CartPole-v0")
+    assert (other.env, other.protocol.max_episode_steps, other.scores) == ("CartPole-v0", 200, usual.scores)
+    with pytest.raises(atari_dqn.InputError, match="this environment has"):
+        atari_dqn.evaluate(cartpole_run, env="Acrobot-v1")

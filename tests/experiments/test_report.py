@@ -38,11 +38,13 @@ def test_a_band_does_not_extend_a_short_run():
 
 @pytest.fixture
 def pong_with(pong_run):
+    whole_games = {"max_episode_steps": 27_000}
+
     def copy(name, mean, edit=("", ""), **protocol):
         run = shutil.copytree(pong_run, Path("runs", name))
         final = json.loads((run / "final.json").read_text())
         (run / "final.json").write_text(
-            json.dumps(final | {"mean": mean, "protocol": final["protocol"] | protocol})
+            json.dumps(final | {"mean": mean, "protocol": final["protocol"] | whole_games | protocol})
         )
         (run / "config.toml").write_text((run / "config.toml").read_text().replace(*edit))
 

@@ -1,10 +1,14 @@
 import json
 import tracemalloc
+import zipfile
 from pathlib import Path
 
+import gymnasium
+import h5py
 import minari
 import numpy as np
 import pytest
+from gymnasium.wrappers import AtariPreprocessing, FrameStackObservation
 
 import atari_dqn
 from atari_dqn import InputError, offline
@@ -123,3 +127,123 @@ def test_a_pong_replay_stays_compressed_through_training_and_evaluation(pong_run
     status, output, _ = cli("offline", "evaluate", "run", "--data", pong_run, "--iterations", 10, "--json")
     assert status == 0 and np.isfinite(json.loads(output)["value"])
     assert atari_dqn.evaluate("run", episodes=1).lengths == [30]
+
+
+def facts(data):
+    batch = data.batch(data.rows, gamma=0.5)
+    return [column.ravel().tolist() for column in batch[:5]], len(data)
+
+
+TABLE = "obs_0,action,reward,next_obs_0,terminated,truncated\n"
+TABLE += "0,0,1,1,0,0\n1,2,5,2,1,0\n7,1,-3,8,0,1\n9,0,0,3,1,0\n"
+
+
+def test_other_files_and_names_give_the_same_data():
+    np.savez(
+        "names.npz",
+        **{name: ARRAYS[name] for name in NAMES[:4]},
+        Dones=[0, 1, 1, 1],
+        truncations=[0, 0, 1, 0],
+    )
+    with h5py.File("d4rl.hdf5", "w") as file:
+        file.update(ARRAYS | {"timeouts": [0, 0, 1, 0], "infos/other": [1]})
+    Path("clean.csv").write_text(TABLE)
+    saved = TABLE.replace("obs_0", "Price").replace(",1,0\n", ",TRUE,FALSE\n").replace("\n", "\r\n\r\n")
+    Path("saved.CSV").write_text(saved, encoding="utf-8-sig")
+    for name in ("names.npz", "d4rl.hdf5", "clean.csv", "saved.CSV"):
+        assert facts(offline.load_data(name)) == facts(offline.load_data(LISTS))
+
+
+def test_without_next_observations_a_truncated_episode_loses_its_last_step():
+    Path("log.csv").write_text("episode,state,action,reward,done\na,0,0,1,\na,1,1,2,\nb,5,0,3,\nb,6,1,4,1\n")
+    (seen, _, rewards, discounts, reached), _ = facts(offline.load_data("log.csv"))
+    assert (seen, rewards, discounts, reached[:2]) == ([0, 5, 6], [1, 3, 4], [0.5, 0.5, 0], [1, 6])
+
+
+@pytest.mark.parametrize(
+    "text, cause",
+    [
+        (TABLE.replace(",", ";"), "no column 'action'"),
+        (TABLE.replace("-3", "n/a"), "row 4: reward is 'n/a'"),
+        (TABLE.replace("-3", "1,000"), "row 4: there are more cells"),
+        ("episode,obs,action,reward,done\n1,0,0,0,0\n2,0,0,0,0\n1,0,0,0,1\n", "not together"),
+    ],
+    ids=range(4),
+)
+def test_a_doubtful_table_is_refused_with_the_cause(text, cause):
+    Path("log.csv").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        offline.load_data("log.csv")
+
+
+@pytest.mark.parametrize("shape", [(1, 84, 84), (84, 84), (4, 84, 84), (84, 84, 4), (3, 2)])
+def test_frames_and_tables_as_observations(shape):
+    stacks = np.uint8([[1, 1, 1, 1], [1, 1, 1, 2], [1, 1, 2, 3]])
+    stacked = {(4, 84, 84): stacks[..., None, None], (84, 84, 4): stacks[:, None, None]}
+    seen = np.ones((3, *shape), np.uint8) * stacked.get(shape, stacks[:, -1].reshape(3, *[1] * len(shape)))
+    np.savez("log.npz", observations=seen, actions=[0, 1, 0], rewards=[0, 0, 1], terminals=[0, 0, 1])
+    data = offline.load_data("log.npz")
+    stored = data.store.observations(data.rows)
+    if shape == (3, 2):
+        assert stored.tolist() == [[1] * 6, [2] * 6, [3] * 6] and data.spaces.board == shape
+    else:
+        assert stored[:, 5, 5].tolist() == stacks.tolist()
+
+
+def test_files_past_the_limits_are_refused_at_once(monkeypatch):
+    with zipfile.ZipFile("claims.npz", "w") as archive, archive.open("observations.npy", "w") as member:
+        np.lib.format.write_array_header_1_0(
+            member, {"descr": "<f8", "fortran_order": False, "shape": (2 * 10**10,)}
+        )
+    with pytest.raises(InputError, match="149.0 GiB, and the limit is 4"):
+        offline.load_data("claims.npz")
+    np.savez_compressed("many.npz", **dict.fromkeys(NAMES, np.ones(2_000_000, np.uint8)))
+    with pytest.raises(InputError, match="2,000,000 episodes, and the limit is 1,000,000"):
+        offline.load_data("many.npz")
+    with h5py.File("link.h5", "w") as file:
+        file["rewards"] = h5py.ExternalLink("other.h5", "/secret")
+    with pytest.raises(InputError, match="stored in this file"):
+        offline.load_data("link.h5")
+
+
+def minari_data(env, steps=3):
+    seen = np.stack([env.reset(seed=0)[0], *(env.step(2)[0] for _ in range(steps))])
+    last = np.arange(steps) == steps - 1
+    columns = {
+        "actions": np.full(steps, 2),
+        "rewards": np.ones(steps),
+        "terminations": last,
+        "truncations": ~last & last,
+    }
+    Path("set").mkdir()
+    storage = minari.dataset.minari_storage.MinariStorage.new(
+        Path("set/data").absolute(), env.observation_space, env.action_space, env.spec, jpeg_encoding=False
+    )
+    storage.update_metadata({"dataset_id": "set-v0", "minari_version": minari.__version__})
+    storage.update_episodes([minari.data_collector.EpisodeBuffer(observations=seen, infos={}, **columns)])
+    return offline.load_data("set")
+
+
+def test_minaris_recorded_arguments_are_honoured():
+    data = minari_data(gymnasium.make("FrozenLake-v1", desc=["SFFG"], is_slippery=False))
+    offline.train(data, "run", steps=100, hidden=8, xla=False, quiet=True)
+    assert atari_dqn.evaluate("run", episodes=2).scores == [1, 1]
+
+
+def test_gymnasiums_atari_stacks_load_with_their_protocol():
+    base = gymnasium.make("ALE/Pong-v5", frameskip=1, repeat_action_probability=0)
+    data = minari_data(FrameStackObservation(AtariPreprocessing(base), 4))
+    assert data.spaces.frames and (data.env_settings["env"], data.env_settings["sticky"]) == ("pong", 0)
+
+
+def test_an_environment_that_cannot_be_made_again_is_named(caplog):
+    assert minari_data(gymnasium.wrappers.ClipReward(gymnasium.make("Acrobot-v1"), 0, 1)).env_settings == {}
+    assert "the wrappers ClipReward" in caplog.text
+
+
+def test_an_action_that_the_data_never_shows_is_warned_of_and_can_be_penalised(caplog):
+    costly = [[([0.0], action, -1.0 - action, [0.0], True)] for action in (0, 2, 3)]
+    settings = {"steps": 300, "hidden": 8, "learning_rate": 0.01, "quiet": True}
+    plain = offline.train(costly, "plain", **settings)
+    assert "never shows these actions: 1." in caplog.text and atari_dqn.load_agent(plain.run).act([0]) == 1
+    assert atari_dqn.load_agent(offline.train(costly, "safe", conservative=1, **settings).run).act([0]) == 0

@@ -18,6 +18,8 @@ from atari_dqn.runs.status import run_info
 
 import keras  # isort: skip
 
+LATER_PARTS = {"architecture": "pooled", "optimizer": "soap", "hold_actions": True, "anneal_steps": 180}
+
 
 @pytest.mark.parametrize(
     "env, settings",
@@ -25,11 +27,15 @@ import keras  # isort: skip
         ("pong", {"sticky": 0.25}),
         ("breakout", {"sticky": 0.25, "prioritized": False}),
         ("qbert", {"sticky": 0.25, "architecture": "nature", "bfloat16": True}),
-        ("berzerk", {"sticky": 0.25}),
+        ("berzerk", {"sticky": 0.25, "observe": "color"}),
+        ("Breakout-ram-v4", {"mode": 8, "difficulty": 1, "full_action_space": True}),
         ("CartPole-v1", {"prioritized": True, "xla": True}),
         ("Pendulum-v1", {"update_every": 1}),
         ("CartPole-v1", {"quantiles": 5, "munchausen": 0.9, "prioritized": True, "update_every": 1}),
-        ("boxing", {"quantiles": 3, "munchausen": 0.5, "munchausen_temperature": 0}),
+        (
+            "boxing",
+            {"quantiles": 3, "munchausen": 0.5, "munchausen_temperature": 0, "shift": 2} | LATER_PARTS,
+        ),
     ],
 )
 def test_a_stopped_and_extended_run_equals_a_straight_one(env, settings, tmp_path):

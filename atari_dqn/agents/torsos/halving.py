@@ -22,17 +22,22 @@ def input_layers(observations: Any, still_gain: float) -> Any:
     """Halves the frames, and dims what stands still, or missing bricks would drown a small ball."""
     means = layers.Resizing(HALF, HALF, name="mean_of_four")(observations)
     halved = layers.Identity(name="halved")(keras.ops.floor(means + 0.5))
-    motion = layers.Conv2D(STACK_SIZE, 1, use_bias=False, trainable=False, name="motion")
+    depth = observations.shape[-1]
+    motion = layers.Conv2D(depth, 1, use_bias=False, trainable=False, name="motion")
     mixed = motion(halved)
     # Takes a share of each pixel's mean over the stack away.
-    motion.set_weights([((np.eye(STACK_SIZE) - (1 - still_gain) / STACK_SIZE) / 255)[None, None]])
+    mix = (np.eye(STACK_SIZE) - (1 - still_gain) / STACK_SIZE) / 255
+    motion.set_weights([np.kron(mix, np.eye(depth // STACK_SIZE))[None, None]])
     return mixed
 
 
 def halve(frames: np.ndarray) -> np.ndarray:
-    one_tall_image = frames.reshape(-1, FRAME_SIZE, STACK_SIZE)
+    if frames.shape[-1] > STACK_SIZE:  # with more channels, OpenCV rounds a half to the even neighbour
+        sums = frames[:, ::2].astype(np.uint16) + frames[:, 1::2]
+        return ((sums[:, :, ::2] + sums[:, :, 1::2] + 2) >> 2).astype(np.uint8)
+    one_tall_image = frames.reshape(-1, FRAME_SIZE, frames.shape[-1])
     halved = cv2.resize(one_tall_image, (HALF, HALF * len(frames)), interpolation=cv2.INTER_AREA)
-    return halved.reshape(-1, HALF, HALF, STACK_SIZE)
+    return halved.reshape(len(frames), HALF, HALF, -1)
 
 
 def can_fold(network: keras.Model) -> bool:
@@ -46,9 +51,10 @@ def folded_input(network: keras.Model) -> tuple[tf.Tensor, tf.Tensor]:
 
     Returns that kernel, and the mean stack to take from the halved frames before it is applied.
     """
-    mix, mean = network.get_layer("motion").kernel[0, 0], tf.zeros((HALF, HALF, STACK_SIZE))
+    mix = network.get_layer("motion").kernel[0, 0]
+    mean = tf.zeros((HALF, HALF, mix.shape[0]))
     for layer in normalizers(network):
-        unmixed = tf.matmul(tf.reshape(layer.moving_mean, (-1, STACK_SIZE)), tf.linalg.inv(mix))
+        unmixed = tf.matmul(tf.reshape(layer.moving_mean, (HALF**2, -1)), tf.linalg.inv(mix))
         mix, mean = mix * tf.math.rsqrt(layer.moving_variance[0] + EPSILON), tf.reshape(unmixed, mean.shape)
     return tf.matmul(mix, network.get_layer("conv1").kernel), mean
 

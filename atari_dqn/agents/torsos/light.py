@@ -51,5 +51,5 @@ def _convolve(patches: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
 
 
 def _lay_out_by_patch(frames: np.ndarray) -> np.ndarray:
-    pairs = halve(frames).reshape(len(frames), -1).view(np.uint64)  # two pixels of four frames move as one
-    return pairs.take(BY_PATCH[::2] // 2, axis=1).view(np.uint8)
+    pairs = halve(frames).reshape(len(frames), HALF**2 // 2, -1).view(np.uint64)  # two pixels move as one
+    return pairs.take(BY_PATCH[::2] // 2, axis=1).view(np.uint8).reshape(len(frames), -1)

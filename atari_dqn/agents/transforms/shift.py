@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from atari_dqn.spaces import FRAME_SIZE, STACK_SIZE
+from atari_dqn.spaces import FRAME_SIZE
 from atari_dqn.transitions import Batch
 
 
 def shift(batch: Batch, rng: np.random.Generator, pixels: int) -> Batch:
     """Moves both ends of each transition alike, by up to `pixels` in each direction."""
     down, right = rng.integers(-pixels, pixels + 1, (2, len(batch.observations)))
-    offsets = ((down * FRAME_SIZE + right) * STACK_SIZE).tolist()
+    offsets = ((down * FRAME_SIZE + right) * batch.observations.shape[-1]).tolist()
     return batch._replace(
         observations=_rolled(batch.observations, offsets),
         next_observations=_rolled(batch.next_observations, offsets),

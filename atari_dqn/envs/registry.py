@@ -1,0 +1,34 @@
+"""Makes a Gymnasium environment from its id."""
+
+from typing import Any
+
+import gymnasium
+
+from atari_dqn.envs import names
+from atari_dqn.errors import InputError, suggest
+from atari_dqn.imports import import_users_module
+
+CANNOT_RENDER = "This environment does not render 'rgb_array', so it has no video or window."
+
+
+def make_registered(name: str, arguments: dict[str, Any], rendering: bool) -> gymnasium.Env:
+    module, _, wanted = name.strip().rpartition(":")
+    if module:
+        import_users_module(module)
+    known = list(gymnasium.registry)
+    env_id = next((env_id for env_id in known if env_id.lower() == wanted.lower()), wanted)
+    if rendering:
+        arguments = arguments | {"render_mode": "rgb_array"}
+    try:
+        return gymnasium.make(env_id, **{"disable_env_checker": True} | arguments)  # `GymGame` checks
+    except gymnasium.error.DependencyNotInstalled as error:
+        raise InputError(f"{name} needs a package: {error} (in a clone: scripts/setup control)") from error
+    except (gymnasium.error.NameNotFound, gymnasium.error.NamespaceNotFound) as error:
+        raise InputError(
+            f"Unknown game or environment '{name}'.{suggest(wanted, names.games() + known)} "
+            "Your own environment is written module:Id-v0."
+        ) from error
+    except (gymnasium.error.Error, TypeError, ValueError, LookupError, AssertionError, ImportError) as error:
+        if rendering and "render_mode" in str(error):
+            raise InputError(CANNOT_RENDER) from error
+        raise InputError(f"Cannot make '{name}': {error}. Check its id and --env-args.") from error
