@@ -16,7 +16,11 @@ if TYPE_CHECKING:
     from atari_dqn.envs.environments import Environments
     from atari_dqn.errors import InputError, RunError
     from atari_dqn.evaluation.evaluate import evaluate
+    from atari_dqn.evaluation.export import export
+    from atari_dqn.evaluation.player import load_player
     from atari_dqn.evaluation.saved import load_agent
+    from atari_dqn.experiments.report import report
+    from atari_dqn.experiments.sweep import sweep
     from atari_dqn.replay.buffer import ReplayBuffer
     from atari_dqn.state import load_state, save_state
     from atari_dqn.training.jobs import resume, train
@@ -37,6 +41,10 @@ __all__ = [
     "save_state",
     "load_state",
     "Losses",
+    "export",
+    "load_player",
+    "sweep",
+    "report",
 ]
 
 # Imported on first use, so that workers, `--help` and `info` do not wait for TensorFlow.
@@ -56,6 +64,10 @@ _MODULES = {
     "save_state": "state",
     "load_state": "state",
     "Losses": "agents.losses",
+    "export": "evaluation.export",
+    "load_player": "evaluation.player",
+    "sweep": "experiments.sweep",
+    "report": "experiments.report",
 }
 
 _startup.prepare_for_tensorflow()

@@ -33,15 +33,17 @@ def _as_cell(value: Any) -> Any:
 
 
 @contextmanager
-def plot(path: Path, panels: int, columns: int = 3) -> Iterator[list[Any]]:
-    """The axes of a figure that is saved as a PNG afterwards. Needs no display."""
+def plot(paths: Path | Sequence[Path], panels: int, columns: int = 3) -> Iterator[list[Any]]:
+    """The axes of a figure that is saved afterwards, in each path's format. Needs no display."""
     import matplotlib
     from matplotlib.figure import Figure
 
-    style: Any = {"text.parse_math": False, "axes.grid": True, "grid.alpha": 0.3, "legend.fontsize": 8}
+    style: Any = {"text.parse_math": False, "axes.grid": True, "grid.alpha": 0.3, "legend.fontsize": 9}
+    width, height = (4.2, 3.3) if columns <= 3 else (2.3, 1.8)
     columns = min(columns, panels)
     rows = -(-panels // columns)
     with matplotlib.rc_context(style):
-        figure = Figure(figsize=(max(6, 4.2 * columns), 3.3 * rows), layout="constrained")
+        figure = Figure(figsize=(max(6, width * columns), height * rows + 0.6), layout="constrained")
         yield [figure.add_subplot(rows, columns, index + 1) for index in range(panels)]
-        figure.savefig(path, dpi=100)
+        for path in [paths] if isinstance(paths, Path) else paths:
+            figure.savefig(path, dpi=100)

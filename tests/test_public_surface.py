@@ -16,7 +16,9 @@ from atari_dqn.config.config import flag
 from atari_dqn.config.files import preset_names
 from atari_dqn.envs.merton import Market
 from atari_dqn.envs.vector import Episode
+from atari_dqn.evaluation.player import Player
 from atari_dqn.experiments.grid import SweepFile
+from atari_dqn.experiments.sweep import SweepResult
 from atari_dqn.offline.dataset import Dataset
 from atari_dqn.runs.log_files import COLUMNS
 from atari_dqn.training.jobs import Result
@@ -30,6 +32,7 @@ METHODS = {
     atari_dqn.DQN: "act learn sync_target save restore logged",
     Policy: "act q_values activations probabilities",
     Dataset: "subset",
+    Player: "act reset",
 }
 
 
@@ -61,7 +64,7 @@ def surface(cli, run):
     for owner, names in METHODS.items():
         for name in names.split():
             yield f"{owner.__name__}.{name}()", parameters(getattr(owner, name))
-    for kind in (Result, Progress, Market):
+    for kind in (Result, Progress, Market, SweepResult):
         yield kind.__name__, [field.name for field in dataclasses.fields(kind)]
     for kind in (Batch, Steps, Update, Episode):
         yield kind.__name__, kind._fields

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from atari_dqn.config.config import TRAITS, Config, flag, free_settings, missing_traits
-from atari_dqn.config.files import plain_keys, preset_names, read_toml
+from atari_dqn.config.files import plain_keys, read_toml
 from atari_dqn.config.groups import GROUPS
 from atari_dqn.config.values import as_typed
 from atari_dqn.errors import InputError, suggest
@@ -37,14 +37,17 @@ def add_command(commands: Any, name: str, action: Callable[[argparse.Namespace],
     return parser
 
 
-def add_settings(parser: Parser, traits: Collection[str] = tuple(TRAITS), resuming: bool = False) -> None:
+def add_settings(
+    parser: Parser, traits: Collection[str] = tuple(TRAITS), resuming: bool = False, preset: str = "offline"
+) -> None:
     """A flag for each setting that can apply to a run with these traits. `Config` reads their text."""
-    defaults, added = Config(), {"env"}
+    defaults, added = Config(preset=preset), {"env"}
     hide = set(Config.model_fields) - free_settings() if resuming else set()
     parser.epilog = (
         "A setting that you leave out keeps its value from the run's last launch."
         if resuming
-        else f"In brackets: the default that a preset overrides. Presets: {', '.join(preset_names())}."
+        else f"In brackets: the value under the preset {preset}. Other environments or data get other "
+        "presets: see `atari-dqn list presets`, and `atari-dqn train ENV --dry-run`."
     )
     for group in GROUPS:
         section = parser.add_argument_group(group.__doc__)
@@ -92,7 +95,7 @@ def given_parts(arguments: argparse.Namespace) -> dict[str, Any]:
 
 
 def add_policy_arguments(parser: Parser) -> None:
-    parser.add_argument("path", metavar="PATH", help="a run folder, or a .keras file in one")
+    parser.add_argument("path", metavar="PATH", help="a run folder or a .keras file")
     parser.add_argument("--which", help="best, latest or a kept step [best, or latest if none was evaluated]")
 
 
@@ -102,12 +105,16 @@ def add_play_arguments(parser: Parser, epsilon: float = 0.0) -> None:
         "--epsilon", default=epsilon, metavar="E", help=f"chance of a random action [{epsilon:g}]"
     )
     parser.add_argument(
-        "--env", metavar="ENV", help="another id with the same spaces, or your module:Id-v0 again"
+        "--env",
+        metavar="ENV",
+        help="another id with the same spaces, your module:Id-v0 again, or a bare model's game",
     )
 
 
-def add_video_arguments(parser: Parser, shows: str) -> None:
-    parser.add_argument("--video", metavar="FILE", help=f"write {shows} to a .webm or .gif file")
+def add_video_arguments(parser: Parser, shows: str, required: bool = False) -> None:
+    parser.add_argument(
+        "--video", required=required, metavar="FILE", help=f"write {shows} to a .webm or .gif file"
+    )
     parser.add_argument("--video-seconds", type=float, metavar="S", help="its longest length [180; GIF 15]")
 
 

@@ -4,15 +4,17 @@ import os
 import signal
 import sys
 from contextlib import suppress
+from importlib.metadata import version
 
 from atari_dqn.cli.arguments import Parser, spell_out_switches
-from atari_dqn.errors import InputError, RunError, environments_fault
+from atari_dqn.errors import InputError, RunError, environments_fault, on_command_line
 
 
 def main(words: list[str] | None = None) -> int:
     if words is None:
         # A request to save must not kill a run that is starting.
         signal.signal(signal.SIGUSR1, signal.SIG_IGN)
+    before = on_command_line.set(True)
     try:
         parser = build_parser()
         if signal.getsignal(signal.SIGINT) == signal.SIG_DFL:  # as `startup` left it
@@ -29,6 +31,7 @@ def main(words: list[str] | None = None) -> int:
     except KeyboardInterrupt:
         return _fail("Stopped at once. The last checkpoint, if any, is intact.", 128 + signal.SIGINT)
     finally:
+        on_command_line.reset(before)
         _drop_unwritable_output()
 
 
@@ -48,11 +51,12 @@ def _drop_unwritable_output() -> None:
 
 
 def build_parser() -> Parser:
-    from atari_dqn.cli import experiments, offline, runs
+    from atari_dqn.cli import experiments, offline, overview, policies, runs
 
     parser = Parser(prog="atari-dqn", description="Train, resume and watch double DQN agents.")
+    parser.add_argument("--version", action="version", version=f"atari-dqn {version('atari-dqn')}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (runs, experiments, offline):
+    for module in (runs, policies, overview, experiments, offline):
         module.add_commands(commands)
     return parser
 

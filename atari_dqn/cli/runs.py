@@ -1,22 +1,22 @@
-"""`train`, `resume`, `evaluate` and `info`."""
+"""`train` and `resume`."""
 
 import os
 import shlex
-import sys
-from argparse import BooleanOptionalAction, Namespace
+from argparse import Namespace
 from collections.abc import Sequence
-from contextlib import redirect_stdout
 from typing import Any
+
+import tomli_w
 
 import atari_dqn
 from atari_dqn.cli import arguments as common
-from atari_dqn.config.config import Config
-from atari_dqn.evaluation.saved import SavedPolicy
-from atari_dqn.evaluation.scores import Protocol
+from atari_dqn.config.config import Config, applicable
+from atari_dqn.config.files import newest_preset
 from atari_dqn.runs.folder import RunFolder
-from atari_dqn.runs.status import PAUSED, final_score, run_info
+from atari_dqn.runs.status import PAUSED
 from atari_dqn.terminal import say
 from atari_dqn.training.jobs import Result
+from atari_dqn.training.plan import Extras, plan_training
 
 
 def add_commands(commands: Any) -> None:
@@ -26,8 +26,11 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("--config", metavar="FILE.toml", help="settings, over the preset and under the flags")
     parser.add_argument("--init-from", metavar="PATH", help="start a new run from these trained weights")
     parser.add_argument("--window", action="store_true", help="show a game while it learns")
+    parser.add_argument(
+        "--dry-run", action="store_true", help="print the settings that would apply, and stop"
+    )
     common.add_part_argument(parser)
-    common.add_settings(parser)
+    common.add_settings(parser, preset=newest_preset("fast"))
 
     parser = common.add_command(commands, "resume", resume)
     parser.add_argument("run", metavar="DIR", help="the run's folder")
@@ -36,31 +39,16 @@ def add_commands(commands: Any) -> None:
     common.add_part_argument(parser)
     common.add_settings(parser, resuming=True)
 
-    parser = common.add_command(commands, "evaluate", evaluate)
-    common.add_policy_arguments(parser)
-    parser.add_argument("--episodes", default=10, metavar="N", help="how many to play [10]")
-    common.add_play_arguments(parser)
-    parser.add_argument("--sticky", metavar="P", help="chance per frame of a repeated action [as trained]")
-    parser.add_argument("--max-episode-steps", metavar="N", help="cap of an episode, in steps [as trained]")
-    parser.add_argument("--env-args", metavar="JSON", help="constructor arguments, over those of the run")
-    parser.add_argument("--mode", metavar="N", help="of the Atari game [as trained]")
-    parser.add_argument("--difficulty", metavar="N", help="of the Atari game [as trained]")
-    parser.add_argument(
-        "--auto-serve", action=BooleanOptionalAction, help="press FIRE after a lost life [as trained]"
-    )
-    parser.add_argument("--baseline", action="store_true", help="also score a random policy")
-    common.add_video_arguments(parser, "the best episode")
-    parser.add_argument("--window", action="store_true", help="show the play live; Q closes the window")
-    common.add_json_argument(parser)
-
-    parser = common.add_command(commands, "info", info)
-    parser.add_argument("run", metavar="DIR", help="the run's folder")
-    common.add_json_argument(parser)
-
 
 def train(arguments: Namespace) -> int:
     """Train an agent. The same command again continues the run."""
     config = Config(**common.given_settings(arguments))
+    if arguments.dry_run:
+        extras = Extras(common.given_parts(arguments), init_from=arguments.init_from)
+        plan = plan_training(config, arguments.run, extras)
+        print(f"# {'A new run' if plan.new else 'The existing run'} in {str(plan.folder.path)!r}")
+        print(tomli_w.dumps(applicable(plan.config, plan.identity.traits)), end="")
+        return 0
     options = common.picked(arguments, "run init_from window") | common.given_parts(arguments)
     return conclude(atari_dqn.train(config, **options), arguments.part)
 
@@ -100,41 +88,3 @@ def exit_status(result: Result) -> int:
     if result.status == "finished":
         return 0
     return 128 + result.signal if result.signal else PAUSED
-
-
-def evaluate(arguments: Namespace) -> int:
-    """Score the greedy policy, and watch it play."""
-    protocol = common.picked(arguments, "path which episodes seed epsilon sticky max_episode_steps env")
-    protocol |= common.picked(arguments, "env_args mode difficulty auto_serve")
-    with redirect_stdout(sys.stderr):  # a user's environment may print
-        result = atari_dqn.evaluate(**protocol, **common.picked(arguments, "video video_seconds window"))
-        protocol["epsilon"] = 1.0
-        baseline = atari_dqn.evaluate(**protocol) if arguments.baseline else None
-    policy = {"policy": str(SavedPolicy.find(arguments.path, arguments.which).file)}
-    if arguments.json:
-        common.print_json(result.to_json() | policy | ({"baseline": baseline.to_json()} if baseline else {}))
-        return 0
-    for number, (score, length, capped) in enumerate(
-        zip(result.scores, result.lengths, result.capped, strict=True), 1
-    ):
-        print(f"episode {number}: {score:g} in {length:,} steps{' (reached the cap)' if capped else ''}")
-    print(f"{policy['policy']} on {result.env}: {result}")
-    if baseline:
-        print(f"random policy: {baseline}")
-    if arguments.video:
-        print(f"The video is in {arguments.video}.")
-    return 0
-
-
-def info(arguments: Namespace) -> int:
-    """Show the state of a run, also of a live one, as of its newest checkpoint."""
-    facts = run_info(arguments.run)
-    if arguments.json:
-        common.print_json(facts)
-        return 0
-    for name, value in facts.items():
-        if not name.endswith("_score"):  # a score is only printed with its protocol
-            print(f"{name:15} {f'{value:,}' if type(value) is int else value}")
-    if facts["final_score"] is not None and (final := final_score(RunFolder(arguments.run))):
-        print(f"{'final_score':15} {final['mean']:g} ({Protocol(**final['protocol'])})")
-    return 0

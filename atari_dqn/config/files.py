@@ -63,6 +63,11 @@ def read_preset(name: str) -> dict[str, Any]:
     return read_toml(PRESETS / f"{name}.toml")
 
 
+def describe_preset(name: str) -> str:
+    """The first sentence of its file."""
+    return re.split(r"\.\s|\n", (PRESETS / f"{name}.toml").read_text())[0].removeprefix("# ")
+
+
 def preset_family(name: str) -> str:
     """What the versions of a recipe share: `fast-v2` is a later `fast`."""
     return re.sub(r"-v\d+$", "", name)

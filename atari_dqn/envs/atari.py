@@ -21,9 +21,12 @@ class AtariGame:
 
     max_steps = MAX_FRAMES // FRAMES_PER_STEP
     own_limit: int | None = None
-    steps_per_second = 60 / FRAMES_PER_STEP
+    pictures_per_second = 60.0
+    steps_per_second = pictures_per_second / FRAMES_PER_STEP
 
-    def __init__(self, settings: EnvSettings) -> None:
+    def __init__(self, settings: EnvSettings, rendering: bool = False) -> None:
+        self._rendering = rendering
+        self._pictures: list[np.ndarray] = []
         ALEInterface.setLoggerMode(LoggerMode.Error)
         ale = self._ale = ALEInterface()
         ale.setInt("random_seed", 0)
@@ -80,11 +83,13 @@ class AtariGame:
 
     def step(self, action: np.ndarray) -> Feedback:
         ale, chosen = self._ale, self._actions[action]
-        lives, reward = ale.lives(), 0
+        lives, reward, self._pictures = ale.lives(), 0, []
         for frame in range(FRAMES_PER_STEP):
             if not self._sticky or self._rng.random() >= self._sticky:
                 self._held = chosen
             reward += ale.act(self._held)
+            if self._rendering:
+                self._pictures.append(self.render())
             if ale.game_over():
                 self._screens[:] = self._grab()
                 break
@@ -103,6 +108,9 @@ class AtariGame:
 
     def render(self) -> np.ndarray:
         return self._ale.getScreenRGB()
+
+    def pictures(self) -> list[np.ndarray]:
+        return self._pictures
 
     def close(self) -> None:
         """The emulator holds nothing but memory."""

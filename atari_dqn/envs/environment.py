@@ -36,7 +36,7 @@ def make_game(settings: EnvSettings, factory: EnvFactory | None = None, renderin
         return GymGame(env, settings)
     spelled = names.canonical(settings.model_dump(include={"env", "sticky", "observe"}, exclude_unset=True))
     if names.is_atari(spelled.get("env", "")):
-        return AtariGame(settings.model_copy(update=spelled))
+        return AtariGame(settings.model_copy(update=spelled), rendering)
     if not settings.env:
         raise InputError('No environment is named. Give one, such as env="pong".')
     limit = {"max_episode_steps": settings.max_episode_steps} if settings.max_episode_steps else {}

@@ -25,6 +25,7 @@ class Game(Protocol):
     own_limit: int | None
     """The steps after which it truncates an episode by itself."""
     steps_per_second: float
+    pictures_per_second: float
     serve_action: int | None
     """The action that puts the ball into play, in games that wait for one."""
 
@@ -44,6 +45,9 @@ class Game(Protocol):
 
     def render(self) -> np.ndarray:
         """The screen in RGB."""
+
+    def pictures(self) -> list[np.ndarray]:
+        """Every screen of the last step, if the game was made for rendering."""
 
     def close(self) -> None: ...
 

@@ -55,6 +55,7 @@ class GymGame:
         self.own_limit = _time_limit(env)
         self.max_steps = (env.spec and env.spec.max_episode_steps) or STEPS_IF_ENDLESS
         self.steps_per_second: float = env.metadata.get("render_fps") or 30
+        self.pictures_per_second = self.steps_per_second
 
     def reset(self, seed: int) -> None:
         result = self._call("reset", lambda: self._env.reset(seed=seed))
@@ -150,6 +151,9 @@ class GymGame:
             picture = np.rint(picture * 255.0)
         picture = np.atleast_3d(picture.astype(np.uint8))
         return np.ascontiguousarray(picture[..., :3] if picture.shape[2] > 1 else picture.repeat(3, axis=2))
+
+    def pictures(self) -> list[np.ndarray]:
+        return [self.render()]
 
     def close(self) -> None:
         self._env.close()

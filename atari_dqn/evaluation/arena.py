@@ -16,6 +16,7 @@ from atari_dqn.evaluation.episodes import EpisodeGroup, EpisodeStep, Outcome, Sc
 from atari_dqn.evaluation.scores import Evaluation, Protocol
 from atari_dqn.machine import usable_cores
 from atari_dqn.seeds import Purpose, episode_seed
+from atari_dqn.terminal import StatusLine
 
 # Q-values differ in their last bits with the batch size, enough to flip a tie, so there is only one.
 BATCH = 10
@@ -29,6 +30,13 @@ Watch = Callable[[int, int], None]
 
 def episode_seeds(seed: int, purpose: Purpose, count: int) -> list[int]:
     return [episode_seed(seed, purpose, episode) for episode in range(count)]
+
+
+def show_progress(status: StatusLine, episodes: int, ended: int, played: int) -> None:
+    if status.due:
+        status.show(
+            ended / episodes, f"evaluating: {ended} of {episodes} episodes ended, {played:,} steps played"
+        )
 
 
 class Arena:

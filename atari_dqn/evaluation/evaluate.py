@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import logging
+import sys
 from collections.abc import Iterator
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,12 +16,13 @@ from atari_dqn.config.config import Config
 from atari_dqn.envs.environment import EnvFactory
 from atari_dqn.envs.trial import IRREPRODUCIBLE
 from atari_dqn.errors import InputError
-from atari_dqn.evaluation.arena import episode_seeds
+from atari_dqn.evaluation.arena import episode_seeds, show_progress
 from atari_dqn.evaluation.episodes import EpisodeStep
 from atari_dqn.evaluation.saved import SavedPolicy
 from atari_dqn.evaluation.scores import Evaluation
 from atari_dqn.evaluation.screens import Video, Window, enlarge, require_display
 from atari_dqn.seeds import Purpose
+from atari_dqn.terminal import StatusLine
 
 if TYPE_CHECKING:
     from atari_dqn.agents.networks import NetworkFactory
@@ -32,7 +35,7 @@ def requested_episodes(episodes: int | str, seed: int | str, epsilon: float | st
     try:
         checked = Config(eval_episodes=episodes, seed=seed, eval_epsilon=epsilon)
     except InputError as error:
-        raise InputError(str(error).replace("--eval-", "--")) from None
+        raise InputError(error.args[0].replace("--eval-", "--")) from None
     return episode_seeds(checked.seed, Purpose.ON_REQUEST, checked.eval_episodes), checked.eval_epsilon
 
 
@@ -55,13 +58,14 @@ def evaluate(
     mode: int | None = None,
     difficulty: int | None = None,
     auto_serve: bool | None = None,
+    quiet: bool = False,
 ) -> Evaluation:
-    """Plays the greedy policy of a run folder (its best, or else its latest) or of a .keras file in one.
+    """Plays the greedy policy of a run folder (its best, or else its latest) or of a .keras file.
 
     `video` records the best episode. `epsilon=1` gives the random baseline under the same protocol.
     """
     seeds, epsilon = requested_episodes(episodes, seed, epsilon)
-    saved = SavedPolicy.find(path, which)
+    saved = SavedPolicy.find(path, which, env)
     film = Video(video, video_seconds) if video else None
     if window:
         require_display()
@@ -74,12 +78,14 @@ def evaluate(
             shown = _shown(arena.steps(act, seeds, epsilon))
             result = arena.score((step.outcome() for step in shown if step.last), seeds, epsilon)
         else:
-            result = arena.evaluate(act, seeds, epsilon)
+            with StatusLine(quiet, sys.stderr) as status:
+                result = arena.evaluate(act, seeds, epsilon, partial(show_progress, status, len(seeds)))
         if film:
             if not arena.is_reproducible():
                 log.warning("The video shows a new episode, and not the best one: %s.", IRREPRODUCIBLE)
             best = arena.steps(act, [seeds[int(np.argmax(result.scores))]], epsilon)
-            film.write((enlarge(step.env.game.render()) for step in best), arena.game.steps_per_second)
+            pictures = (enlarge(picture) for step in best for picture in step.env.game.pictures())
+            film.write(pictures, arena.game.pictures_per_second)
     return result
 
 
@@ -87,6 +93,7 @@ def _shown(steps: Iterator[EpisodeStep]) -> Iterator[EpisodeStep]:
     """Once the window is closed, the remaining episodes are played unseen, at full speed."""
     with closing(Window()) as window:
         for step in steps:
-            if window.open:
-                window.show(step.env.game.render(), step.env.game.steps_per_second)
+            for picture in step.env.game.pictures() if window.open else ():
+                if window.open:
+                    window.show(picture, step.env.game.pictures_per_second)
             yield step

@@ -30,7 +30,7 @@ def inspect(
 ) -> list[dict[str, Any]]:
     """Describes each layer and, with `video`, films one episode from the inside."""
     seeds, epsilon = requested_episodes(1, seed, epsilon)
-    saved = SavedPolicy.find(path, which)
+    saved = SavedPolicy.find(path, which, env)
     film = Video(video, video_seconds) if video else None
     if film and not saved.identity.spaces.discrete:
         raise InputError("An actor for continuous actions has no Q-values to show. Use `evaluate --video`.")

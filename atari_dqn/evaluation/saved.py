@@ -12,9 +12,12 @@ from atari_dqn.config.config import Config, refuse_inapplicable
 from atari_dqn.config.values import parse_count
 from atari_dqn.envs import names
 from atari_dqn.envs.environment import EnvFactory
+from atari_dqn.envs.trial import try_out
 from atari_dqn.errors import REBUILD, InputError
 from atari_dqn.evaluation.arena import Arena
 from atari_dqn.runs.folder import Identity, PolicyFolder
+from atari_dqn.runs.policy_file import read_description
+from atari_dqn.spaces import Spaces
 
 if TYPE_CHECKING:
     from atari_dqn.agents.networks import NetworkFactory
@@ -28,21 +31,32 @@ class SavedPolicy:
     identity: Identity
 
     @classmethod
-    def find(cls, path: str | Path, which: str | int | None = None) -> SavedPolicy:
-        """`path` is a run folder, or a .keras file in one."""
+    def find(cls, path: str | Path, which: str | int | None = None, env: str | None = None) -> SavedPolicy:
+        """`path` is a folder, a .keras file in one, an exported file or, given its `env`, a bare model."""
         path = Path(path).expanduser()
         if not path.exists():
-            raise InputError(f"There is no {path}. Give a run folder, or a .keras file in one.")
+            raise InputError(f"There is no {path}. Give a run folder or a .keras file.")
         if path.is_dir():
             folder = PolicyFolder(path)
             folder.require_whole()
-            path = _choose(folder, which)
-        elif path.suffix != ".keras" or which is not None:
+            return cls(_choose(folder, which), folder.config(), folder.identity())
+        if path.suffix.lower() != ".keras" or which is not None:
             raise InputError(f"Give a run folder, with or without --which, or one .keras file; not {path}.")
-        else:
-            parent = path.absolute().parent
-            folder = PolicyFolder(parent.parent if parent.name == "policies" else parent)
-        return cls(path, folder.config(), folder.identity())
+        if described := read_description(path):
+            return cls(path, *described)
+        parent = path.absolute().parent
+        folder = PolicyFolder(parent.parent if parent.name == "policies" else parent)
+        if folder.exists():
+            return cls(path, folder.config(), folder.identity())
+        if not env:
+            raise InputError(
+                f"{path} does not say which game it plays, and has no run.json and config.toml beside it. "
+                "Name the game with --env, or `export` the policy from its run folder."
+            )
+        config = Config(**names.canonical({"env": env}), action_masks=False)
+        spaces = try_out(config, None).spaces
+        traits = "atari" if names.is_atari(config.env) else "gymnasium", "dqn" if spaces.discrete else "ddpg"
+        return cls(path, config, Identity(spaces, ("online", *traits)))
 
     def load(self, network: NetworkFactory | None = None) -> Policy:
         from atari_dqn.agents.networks import build_custom, playing_view, stock_view
@@ -60,7 +74,7 @@ class SavedPolicy:
         except ValueError:
             fits = False
         if not fits:
-            raise InputError(f"{self.file} is a model for another game. Open it from its own run folder.")
+            raise InputError(f"{self.file} is a model for another game, and not for {self.config.env}.")
         return policy
 
     def arena(
@@ -81,12 +95,15 @@ class SavedPolicy:
         config = config.replace(**changes)
         refuse_inapplicable(changes, ["online", "atari" if names.is_atari(config.env) else "gymnasium"])
         arena = Arena(config, factory, rendering)
-        if not arena.game.spaces.fits(self.identity.spaces):
+        self.require_fit(arena.game.spaces)
+        return arena
+
+    def require_fit(self, spaces: Spaces) -> None:
+        if not spaces.fits(self.identity.spaces):
             raise InputError(
                 f"{self.file} is a model for {self.identity.spaces.describe()}, but this environment has "
-                f"{arena.game.spaces.describe()}."
+                f"{spaces.describe()}."
             )
-        return arena
 
 
 def require_own_env(config: Config, identity: Identity, env: str | None, factory: EnvFactory | None) -> None:
@@ -102,10 +119,14 @@ def require_own_env(config: Config, identity: Identity, env: str | None, factory
 
 
 def load_agent(
-    path: str | Path, which: str | int | None = None, *, network: NetworkFactory | None = None
+    path: str | Path,
+    which: str | int | None = None,
+    *,
+    network: NetworkFactory | None = None,
+    env: str | None = None,
 ) -> Policy:
-    """The policy saved in a run folder or a .keras file in one. `which` is "best", "latest" or a step."""
-    return SavedPolicy.find(path, which).load(network)
+    """The policy saved in a run folder or a .keras file. `which` is "best", "latest" or a step."""
+    return SavedPolicy.find(path, which, env).load(network)
 
 
 def _choose(folder: PolicyFolder, which: str | int | None) -> Path:

@@ -1,12 +1,14 @@
 """Scores, always together with the protocol that gave them."""
 
 import csv
+import math
 import statistics
 from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+MOST_DECIMALS = 8
 REFERENCE_STEPS = 27_000  # the cap of the human and random scores
 
 
@@ -91,14 +93,25 @@ class Evaluation:
         episodes = (
             f"{len(self.scores)} episodes, {self.distinct} distinct" if self.scores[1:] else "1 episode"
         )
-        parts = [f"mean {self.mean:.5g} over {episodes}"]
-        if interval := self.interval:
-            parts.append("95% interval {:.5g} to {:.5g}".format(*interval))
+        interval = self.interval
+        margin = interval[1] - self.mean if interval else None
+        parts = [f"mean {written(self.mean, margin)} over {episodes}"]
+        if interval:
+            parts.append(f"95% interval {written(interval[0], margin)} to {written(interval[1], margin)}")
         if any(self.capped):
             parts.append(f"{sum(self.capped)} reached the cap")
         if self.human_normalized is not None:
             parts.append(f"human-normalised {self.human_normalized:.2f}")
         return f"{', '.join(parts)} ({self.protocol})"
+
+
+def written(number: float | None, uncertainty: float | None = None) -> str:
+    """Down to the second digit of its uncertainty or, without one, to three digits. Units are always kept."""
+    if number is None:
+        return ""
+    scale = uncertainty or abs(number) / 10
+    decimals = max(0, 1 - math.floor(math.log10(scale))) if scale else 0
+    return f"{number:z,.{min(decimals, MOST_DECIMALS)}f}"
 
 
 def human_normalized(game: str, score: float) -> float | None:
@@ -107,6 +120,10 @@ def human_normalized(game: str, score: float) -> float | None:
         return None
     random, human = _references()[game]
     return (score - random) / (human - random)
+
+
+def reference_scores(game: str) -> dict[str, float]:
+    return dict(zip(("random", "human"), _references().get(game, ()), strict=False))
 
 
 @cache

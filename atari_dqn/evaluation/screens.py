@@ -77,7 +77,10 @@ def _write_webm(path: Path, first: np.ndarray, rest: Iterable[np.ndarray], per_s
 def _write_gif(path: Path, first: np.ndarray, rest: Iterable[np.ndarray], per_second: float) -> None:
     from PIL import Image
 
-    images, milliseconds = map(Image.fromarray, rest), round(1000 / per_second, -1)
+    # Browsers show at most 50 a second. An odd stride keeps the sprites that are drawn on every other frame.
+    stride = 1 if per_second <= 50 else 3
+    images = map(Image.fromarray, islice(rest, stride - 1, None, stride))
+    milliseconds = round(1000 * stride / per_second, -1)
     Image.fromarray(first).save(path, save_all=True, append_images=images, duration=milliseconds, loop=0)
 
 

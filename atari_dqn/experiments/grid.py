@@ -1,5 +1,6 @@
 """A sweep file: games x seeds x variants of settings."""
 
+import math
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -9,7 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from atari_dqn.config.config import Config
 from atari_dqn.config.files import plain_keys, read_toml
-from atari_dqn.config.values import Count
+from atari_dqn.config.values import Count, as_typed
 from atari_dqn.envs import names
 from atari_dqn.errors import InputError, suggest
 from atari_dqn.runs.folder import RunFolder, file_name
@@ -46,9 +47,10 @@ class Cell:
         return self.folder.path.name
 
 
-def read_sweep(path: Path) -> SweepFile:
+def read_sweep(file: str | Path | dict[str, Any]) -> SweepFile:
+    path = "The sweep" if isinstance(file, dict) else file
     try:
-        return SweepFile(**plain_keys(read_toml(path)))
+        return SweepFile(**plain_keys(file if isinstance(file, dict) else read_toml(Path(file).expanduser())))
     except ValidationError as error:
         problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
         key = ".".join(map(str, problem["loc"]))
@@ -63,12 +65,10 @@ def read_sweep(path: Path) -> SweepFile:
 
 def expand(sweep: SweepFile, out: Path) -> list[Cell]:
     """Checks every run as `train` would, so that one bad cell is refused before any starts."""
-    variants = sweep.variants or {"default": {}}
-    if (count := len(sweep.games) * len(sweep.seeds) * len(variants)) > MOST_RUNS:
-        raise InputError(f"A sweep has at most {MOST_RUNS:,} runs, not {count:,}. Split it.")
+    variants = _variants(sweep)
     cells: dict[str, Cell] = {}
     for seed, game, variant in product(sweep.seeds, sweep.games, variants):
-        settings = plain_keys(sweep.settings) | plain_keys(variants[variant])
+        settings = dict(variants[variant])
         if settings.keys() & {"env", "seed"}:
             raise InputError(
                 "In a sweep, `games` and `seeds` set env and seed. Remove them from the settings."
@@ -86,6 +86,39 @@ def expand(sweep: SweepFile, out: Path) -> list[Cell]:
             raise InputError(f"{name}: {error}") from error
         cells[name.lower()] = Cell(variant, folder, config.given(), resolved, parts)
     return list(cells.values())
+
+
+def _variants(sweep: SweepFile) -> dict[str, dict[str, Any]]:
+    """The settings of each. A list of values makes one variant per value."""
+    tables = {
+        name: plain_keys(sweep.settings) | plain_keys(own)
+        for name, own in (sweep.variants or {"": {}}).items()
+    }
+    lists = {
+        name: {key: each for key, each in table.items() if _is_choice(key, each)}
+        for name, table in tables.items()
+    }
+    per_game = sum(math.prod(map(len, choices.values())) for choices in lists.values())
+    if (count := len(sweep.games) * len(sweep.seeds) * per_game) > MOST_RUNS:
+        raise InputError(f"A sweep has at most {MOST_RUNS:,} runs, not {count:,}. Split it.")
+    variants = {}
+    for name, choices in lists.items():
+        for values in product(*choices.values()):
+            chosen = dict(zip(choices, values, strict=True))
+            words = [name, *(f"{key}={as_typed(value)}" for key, value in chosen.items())]
+            variants[", ".join(filter(None, words)) or "default"] = tables[name] | chosen
+    return variants
+
+
+def _is_choice(name: str, value: Any) -> bool:
+    """Not if the setting takes the whole list as one value, as in hidden = [256, 256]."""
+    if not isinstance(value, list) or not value:
+        return False
+    try:
+        Config(**{name: value})
+    except InputError:
+        return True
+    return False
 
 
 def _resolve(config: Config, folder: RunFolder, extras: Extras) -> Config:

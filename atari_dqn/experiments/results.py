@@ -1,5 +1,6 @@
 """Reads run folders for a report, and sorts them into variants."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -11,14 +12,16 @@ import numpy as np
 from atari_dqn.config.config import applicable, free_settings
 from atari_dqn.config.values import as_typed
 from atari_dqn.errors import InputError
-from atari_dqn.evaluation.scores import Protocol
+from atari_dqn.evaluation.scores import REFERENCE_STEPS, Protocol
 from atari_dqn.experiments.sweep import VARIANTS_FILE
 from atari_dqn.runs.checkpoints import Checkpoints
-from atari_dqn.runs.folder import Identity, RunFolder
+from atari_dqn.runs.folder import Identity, RunFolder, runs_in
 from atari_dqn.runs.log_files import COLUMNS, read_log
 from atari_dqn.runs.status import final_score, work_left
 from atari_dqn.state import read_json
 from atari_dqn.training.own_parts import KINDS
+
+log = logging.getLogger("atari_dqn")
 
 Key = TypeVar("Key", bound=Hashable)
 NOT_A_VARIANT = {"env", "seed", "threads"} | free_settings() - {"steps", "target_score"}
@@ -35,6 +38,30 @@ class Run:
     final_score: float | None
     protocol: Protocol | None
     logs: dict[str, dict[str, np.ndarray]]  # by file and column; an empty cell is NaN
+    seed: int
+    origin: tuple[str, str]  # the hashes of its donor and of its logged data, if it has them
+
+    @property
+    def whole_games(self) -> bool:
+        """Whether it trains on Atari games in the form that the human and random scores are for."""
+        usual = {
+            "max_episode_steps": ("0", str(REFERENCE_STEPS)),
+            "mode": ("none",),
+            "difficulty": ("none", "0"),
+        }
+        return "sticky" in self.settings and all(
+            self.settings.get(name, "none") in usual[name] for name in usual
+        )
+
+    @property
+    def published_protocol(self) -> float | None:
+        """Its sticky actions, if the rest is as in the published scores."""
+        usual = self.whole_games and self.settings["observe"] in ("auto", "gray")
+        return (
+            float(self.settings["sticky"])
+            if usual and self.settings["full_action_space"] == "false"
+            else None
+        )
 
 
 def group(runs: Iterable[Run], key: Callable[[Run], Key]) -> dict[Key, list[Run]]:
@@ -49,16 +76,34 @@ def differing_settings(runs: Sequence[Run]) -> list[str]:
     return [name for name in names if len({run.settings[name] for run in runs if name in run.settings}) > 1]
 
 
-def read_runs(paths: Sequence[str | Path]) -> list[Run]:
+def read_runs(paths: str | Path | Sequence[str | Path]) -> list[Run]:
     """Each path is a run, or a folder of runs such as a sweep."""
     folders: dict[Path, RunFolder] = {}
-    for path in paths:
+    for path in [paths] if isinstance(paths, str | Path) else paths:
         top = RunFolder(path)
-        found = [top] if top.exists() else [RunFolder(child) for child in sorted(top.path.glob("*"))]
-        if not any(folder.exists() for folder in found):
+        found = [top] if top.exists() else runs_in(top.path)
+        if not found:
             raise InputError(f"{path} holds no run. Give run folders, or the folder of a sweep.")
-        folders |= {folder.path.resolve(): folder for folder in found if folder.exists()}
-    return _name_variants([_read(path, folder) for path, folder in folders.items()])
+        folders |= {folder.path.resolve(): folder for folder in found}
+    return _without_copies(_name_variants([_read(path, folder) for path, folder in folders.items()]))
+
+
+def _without_copies(runs: list[Run]) -> list[Run]:
+    """The same settings and seed are one sample, however many folders hold it. The furthest one counts."""
+    kept: list[Run] = []
+    for same in group(runs, lambda run: (run.game, run.variant, run.seed, run.origin)).values():
+        furthest, *others = sorted(same, key=lambda run: (-run.step, run.protocol is None))
+        kept.append(furthest)
+        protocols = {None, furthest.protocol}
+        for run in others:
+            if run.protocol in protocols:
+                log.warning(
+                    "%s is left out: it has the settings and the seed of %s.", run.name, furthest.name
+                )
+            else:  # scored again in another way, which no table pools with the first
+                kept.append(run)
+                protocols.add(run.protocol)
+    return kept
 
 
 def _read(path: Path, folder: RunFolder) -> Run:
@@ -86,6 +131,8 @@ def _read(path: Path, folder: RunFolder) -> Run:
         final_score=final["mean"] if final else None,
         protocol=Protocol(**final["protocol"]) if final else None,
         logs=logs,
+        seed=config.seed,
+        origin=(identity.donor.get("sha256", ""), identity.data_sha256),
     )
 
 

@@ -1,23 +1,25 @@
 """The `sweep` job. A run's own folder says how far it is, so the same command again just goes on."""
 
 import time
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
 from atari_dqn.errors import InputError
+from atari_dqn.evaluation.scores import written
 from atari_dqn.experiments.grid import Cell, expand, read_sweep
 from atari_dqn.experiments.local import LocalRunner
 from atari_dqn.machine import usable_cores
 from atari_dqn.output import make_folder
 from atari_dqn.runs.checkpoints import Checkpoints
 from atari_dqn.runs.folder import RunFolder
-from atari_dqn.runs.status import PAUSED, last_metrics, work_left
+from atari_dqn.runs.status import final_score, last_metrics, seconds_left, work_left
 from atari_dqn.state import read_json, write_json
-from atari_dqn.terminal import console, say
+from atari_dqn.terminal import clock_time, console, say
 from atari_dqn.training.stopping import StopRequests
 
 VARIANTS_FILE = "sweep.json"
@@ -41,12 +43,29 @@ class Row(NamedTuple):
     run: str
     state: str
     step: str
+    score: str  # the final one, or else the recent training score
+    left: str
 
 
-def sweep(file: str | Path, out: str | Path | None, slurm: bool, jobs: int | None, wait: bool) -> int:
-    """Returns the exit status."""
-    file = Path(file).expanduser()
-    out = Path(out or Path("saved_models", file.stem)).expanduser()
+@dataclass(frozen=True)
+class SweepResult:
+    out: Path
+    states: dict[str, str]  # by the run's name: finished, paused, failed, running or waiting
+    signal: int | None = None  # the one that stopped it
+
+
+def sweep(
+    file: str | Path | dict[str, Any],
+    out: str | Path | None = None,
+    *,
+    slurm: bool = False,
+    jobs: int | None = None,
+    wait: bool = True,
+) -> SweepResult:
+    """Trains every run of a sweep file, or of a dict with the same keys. The same call again continues."""
+    if not out and isinstance(file, dict):
+        raise InputError("A sweep that is not a file has no name. Give it a folder with --out.")
+    out = Path(out or Path("saved_models", Path(str(file)).stem)).expanduser()
     if (jobs is not None and (slurm or jobs < 1)) or not (wait or slurm):
         raise InputError("--jobs is 1 or more, for a local sweep; --no-wait is for --slurm.")
     described = read_sweep(file)
@@ -75,11 +94,10 @@ def sweep(file: str | Path, out: str | Path | None, slurm: bool, jobs: int | Non
     say(", ".join(f"{states.count(state)} {state}" for state in dict.fromkeys(states)) + f", in {out}.")
     if stop.signal:
         say("The jobs go on." if slurm else "The runs have saved and stopped.", "Run the same command again.")
-        return 128 + stop.signal
     for cell, row in zip(cells, rows, strict=True):
-        if row.state == "failed":
+        if row.state == "failed" and not stop.signal:
             say(f"{cell.name} failed: see {runner.log_file(cell)}")
-    return 1 if "failed" in states else PAUSED if "paused" in states else 0
+    return SweepResult(out, {row.run: row.state for row in rows}, stop.signal)
 
 
 def _watch(cells: list[Cell], runner: Runner, stop: StopRequests, wait: bool) -> list[Row]:
@@ -121,7 +139,10 @@ def _row(cell: Cell, active: bool, runner: Runner) -> Row:
         state = "running" if live or finished else "waiting"
     else:
         state = "finished" if finished else "paused" if runner.paused(cell) else "failed"
-    return Row(cell.name, state, f"{step:,}/{cell.config.steps:,}")
+    metrics, final = last_metrics(cell.folder), final_score(cell.folder) if state == "finished" else None
+    left = seconds_left(cell.config, step, metrics) if state == "running" else None
+    score = written(final["mean"] if final else metrics.get("recent_score"))
+    return Row(cell.name, state, f"{step:,}/{cell.config.steps:,}", score, clock_time(left) if left else "")
 
 
 def _table(rows: list[Row]) -> Table:

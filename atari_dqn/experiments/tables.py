@@ -40,6 +40,22 @@ def final_scores(runs: list[Run]) -> Table:
     return sorted(rows, key=lambda row: (row["game"], row["variant"], row["status"]))
 
 
+def single_runs(runs: list[Run]) -> Table:
+    return [
+        {"run": run.name, "game": run.game, "variant": run.variant, "seed": run.seed, "step": run.step}
+        | {"seconds": max(map(float, run.logs["metrics"]["seconds"]), default=None)}
+        | {"status": "finished" if run.finished else "unfinished", "final_score": run.final_score}
+        | {"human_normalized": _normalized(run), "protocol": str(run.protocol or "")}
+        for run in runs
+    ]
+
+
+def _normalized(run: Run) -> float | None:
+    if run.final_score is None or not (run.protocol and run.protocol.comparable_to_humans):
+        return None
+    return human_normalized(run.game, run.final_score)
+
+
 def settings_that_differ(runs: list[Run]) -> Table:
     variants = group(runs, lambda run: run.variant)
     return [

@@ -32,7 +32,7 @@ def collect(
     """Logs episodes of a saved policy as a Minari data set in the new folder `out`."""
     seeds, epsilon = requested_episodes(episodes, seed, epsilon)
     seeds = [seed ^ SEEDS_PER_PURPOSE // 2 for seed in seeds]  # not the episodes that `evaluate` scores
-    saved, out = SavedPolicy.find(path, which), Path(out).expanduser()
+    saved, out = SavedPolicy.find(path, which, env), Path(out).expanduser()
     spaces = saved.identity.spaces
     if not spaces.discrete:
         raise InputError(f"{path} has continuous actions. Offline learning needs discrete ones.")

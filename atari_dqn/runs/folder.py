@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 import tomli_w
 
@@ -40,6 +41,23 @@ class Identity:
     donor: dict[str, str] = field(default_factory=dict)  # the policy that it started from
     sees: str = ""  # what the network is given, in words
 
+    def to_json(self) -> dict[str, Any]:
+        return {"format": FORMAT} | asdict(self)
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any], file: Path) -> "Identity":
+        try:
+            if saved["format"] > FORMAT:
+                raise InputError(
+                    f"{file} has format {saved['format']}, and this version reads up to {FORMAT}. "
+                    "Upgrade atari-dqn."
+                )
+            spaces, parts = Spaces.from_json(saved["spaces"]), tuple(saved["custom_parts"])
+            later = {name: saved[name] for name in ("marks", "donor", "sees") if name in saved}
+            return cls(spaces, tuple(saved["traits"]), parts, saved["data_sha256"], **later)
+        except (KeyError, TypeError) as error:
+            raise InputError(f"{file} is damaged. Restore it from a copy.") from error
+
 
 class PolicyFolder:
     def __init__(self, path: str | Path) -> None:
@@ -66,18 +84,7 @@ class PolicyFolder:
 
     def identity(self) -> Identity:
         self.require_whole()
-        saved = read_json(self.identity_file)
-        try:
-            if saved["format"] > FORMAT:
-                raise InputError(
-                    f"{self.path} has format {saved['format']}, and this version reads up to {FORMAT}. "
-                    "Upgrade atari-dqn."
-                )
-            spaces, parts = Spaces.from_json(saved["spaces"]), tuple(saved["custom_parts"])
-            later = {name: saved[name] for name in ("marks", "donor", "sees") if name in saved}
-            return Identity(spaces, tuple(saved["traits"]), parts, saved["data_sha256"], **later)
-        except (KeyError, TypeError) as error:
-            raise InputError(f"{self.identity_file} is damaged. Restore it from a copy.") from error
+        return Identity.from_json(read_json(self.identity_file), self.identity_file)
 
     def config(self) -> Config:
         self.identity()  # a newer format may have settings that this version does not know
@@ -87,7 +94,7 @@ class PolicyFolder:
         return saved_config(values)
 
     def write_identity(self, identity: Identity) -> None:
-        write_json(self.identity_file, {"format": FORMAT} | asdict(identity))
+        write_json(self.identity_file, identity.to_json())
 
     def write_config(self, config: Config, traits: Collection[str]) -> None:
         write_bytes(self.config_file, tomli_w.dumps(applicable(config, traits)).encode())
@@ -153,3 +160,8 @@ class RunFolder(PolicyFolder):
             return False
         with self._lock_file.open("rb") as lock:
             return not try_lock(lock, exclusive=False)
+
+
+def runs_in(path: Path) -> list[RunFolder]:
+    """Those directly inside, as in a sweep's folder."""
+    return [folder for child in sorted(path.glob("*")) if (folder := RunFolder(child)).exists()]

@@ -79,8 +79,7 @@ def run_info(path: str | Path) -> dict[str, Any]:
     row = last_metrics(folder)
     if status == "running" and row.get("step", 0) > (facts["step"] or 0):
         facts |= {name: row[name] for name in ("step", "updates", "episodes", "seconds")}
-    speed = row.get("steps_per_second")
-    left = max(0, config.steps - (facts["step"] or 0))
+    left = seconds_left(config, facts["step"] or 0, row) if status in ("running", "paused") else None
     return {
         "status": status,
         "format": read_json(folder.identity_file)["format"],
@@ -88,10 +87,15 @@ def run_info(path: str | Path) -> dict[str, Any]:
         "steps": config.steps,
         **facts,
         "final_score": final["mean"] if final else None,
-        "steps_per_second": speed,
-        "seconds_left": round(left / speed) if speed and status in ("running", "paused") else None,
+        "steps_per_second": row.get("steps_per_second"),
+        "seconds_left": left,
         "recent_score": row.get("recent_score"),
     }
+
+
+def seconds_left(config: Config, step: int, metrics: dict[str, Any]) -> int | None:
+    speed = metrics.get("steps_per_second")
+    return round(max(0, config.steps - step) / speed) if speed else None
 
 
 def last_metrics(folder: PolicyFolder) -> dict[str, Any]:

@@ -18,7 +18,7 @@ SHAPE_OF_WEIGHTS = NetworkSettings.model_fields.keys() - {"seed", "bfloat16"}
 
 def network_settings(path: str | Path, env: str, spaces: Spaces) -> dict[str, Any]:
     """Those of the donor's network, if it can play this environment."""
-    donor = SavedPolicy.find(path)
+    donor = SavedPolicy.find(path, env=env)
     other_game = names.is_atari(env) and donor.config.env not in (env, "")
     if other_game or not donor.identity.spaces.fits(spaces):
         raise InputError(
@@ -30,9 +30,11 @@ def network_settings(path: str | Path, env: str, spaces: Spaces) -> dict[str, An
 
 def record(path: str | Path, folder: RunFolder) -> dict[str, str]:
     """Either entry recognises it later: a donor may train on, or be moved."""
-    entries = {"path": os.path.relpath(Path(path).expanduser().resolve(), folder.path.resolve())}
+    path = Path(path).expanduser()
+    entries = {"path": os.path.relpath(path.resolve(), folder.path.resolve())}
     with suppress(InputError):  # a run that is under way no longer needs it
-        entries["sha256"] = hashlib.sha256(SavedPolicy.find(path).file.read_bytes()).hexdigest()
+        file = path if path.is_file() else SavedPolicy.find(path).file
+        entries["sha256"] = hashlib.sha256(file.read_bytes()).hexdigest()
     return entries
 
 

@@ -1,6 +1,7 @@
 """A run's periodic evaluations and its final score."""
 
 from collections.abc import Callable
+from functools import partial
 
 from atari_dqn.config.groups import EvaluationSettings
 from atari_dqn.config.values import crossings
@@ -12,14 +13,14 @@ from atari_dqn.training.loop import Loop
 
 
 class Evaluator:
-    """`heartbeat` is called at every step of an evaluation, and may raise to abandon it."""
+    """`heartbeat` is an arena's `Watch` that is first told the number of episodes."""
 
     def __init__(
         self,
         settings: EvaluationSettings,
         loop: Loop,
         arena: Callable[[], Arena],
-        heartbeat: Callable[[], None],
+        heartbeat: Callable[[int, int, int], None],
     ) -> None:
         self._settings, self._loop, self._arena, self._heartbeat = settings, loop, arena, heartbeat
         self._last_step = 0
@@ -47,7 +48,7 @@ class Evaluator:
     def _play(self, purpose: Purpose, episodes: int) -> Evaluation:
         arena, epsilon = self._arena(), self._settings.eval_epsilon
         seeds = episode_seeds(self._settings.seed, purpose, episodes)
-        return arena.evaluate(self._loop.agent.policy.act, seeds, epsilon, lambda *_: self._heartbeat())
+        return arena.evaluate(self._loop.agent.policy.act, seeds, epsilon, partial(self._heartbeat, episodes))
 
     def save(self) -> State:
         return {"last_step": self._last_step, "last_score": self.last_score, "best_score": self.best_score}

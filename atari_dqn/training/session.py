@@ -15,7 +15,7 @@ from atari_dqn.config.config import applicable, differences, saved_config
 from atari_dqn.config.values import crossings
 from atari_dqn.envs.trial import IRREPRODUCIBLE
 from atari_dqn.errors import InputError
-from atari_dqn.evaluation.arena import Arena
+from atari_dqn.evaluation.arena import Arena, show_progress
 from atari_dqn.evaluation.scores import Evaluation
 from atari_dqn.replay.buffer import ReplayBuffer
 from atari_dqn.runs.checkpoints import Checkpoints
@@ -23,6 +23,7 @@ from atari_dqn.runs.logs import Logs
 from atari_dqn.runs.migration import current_state
 from atari_dqn.runs.status import Work, final_score, is_trained, work_left
 from atari_dqn.state import State, write_bytes, write_json
+from atari_dqn.terminal import StatusLine
 from atari_dqn.training.display import Display
 from atari_dqn.training.evaluator import Evaluator
 from atari_dqn.training.loop import Loop
@@ -58,7 +59,7 @@ class Session:
         self._recorder = Recorder(loop, self._logs, config.log_every)
         self._evaluator = Evaluator(config, loop, arena, self._heartbeat)
         self._saver = Saver(config.checkpoint_seconds, self._write_checkpoint)
-        self.display = Display(loop, self._recorder, config.steps, extras.quiet)
+        self.status = StatusLine(extras.quiet)
         self._parts: dict[str, Any] = {
             "agent": loop.agent,
             "recorder": self._recorder,
@@ -73,21 +74,22 @@ class Session:
             return
         config, loop = self._config, self._loop
         last_step = config.steps + -config.steps % loop.steps_per_tick
-        self.display.say(
+        self.status.say(
             f"Training {type(loop.agent).__name__} on {config.env or 'your environment'} "
             f"in {self._folder.path}, from step {loop.step:,} to {last_step:,}, "
             f"on {self._machine['device']} ({self._machine['cpu']}, threads: {config.threads})."
         )
         if self._plan.new and self._plan.identity.sees:
-            self.display.say(f"The network sees {self._plan.identity.sees}.")
+            self.status.say(f"The network sees {self._plan.identity.sees}.")
         if "irreproducible" in self._plan.identity.traits:
             log.warning("This run cannot be repeated or resumed exactly: %s.", IRREPRODUCIBLE)
-        with self.display:
+        with self.status:
             self._evaluate_if_due()
+            display = Display(loop, self._recorder, config.steps, self.status)
             while not self._trained() and not self._stop.wanted:
                 loop.tick()
                 self._recorder.after_tick()
-                self.display.after_tick()
+                display.after_tick()
                 self._keep_policy_if_due()
                 self._call(callbacks, self._evaluate_if_due())
                 if self._saver.due or self._stop.save_requested:
@@ -121,8 +123,9 @@ class Session:
         if crossings(step - self._loop.steps_per_tick, step, self._config.keep_every):
             self._publish_policy(self._folder.policies / f"{step}.keras")
 
-    def _heartbeat(self) -> None:
+    def _heartbeat(self, episodes: int, ended: int, played: int) -> None:
         """`max_time` lets an evaluation end: if it were abandoned, a long one might never be completed."""
+        show_progress(self.status, episodes, ended, played)
         if self._stop.signal:
             raise Interrupted
         if self._stop.save_requested:
@@ -145,7 +148,7 @@ class Session:
                 epsilon=result.protocol.epsilon,
             )
             self._logs.flush()
-            self.display.say(f"Evaluation at step {self._loop.step:,}: {result}")
+            self.status.say(f"Evaluation at step {self._loop.step:,}: {result}")
             if is_best:
                 self._publish_policy(self._folder.best_file)
             return result
@@ -153,10 +156,10 @@ class Session:
 
     def _score_final_policy(self) -> None:
         owner = {"step": self._loop.step, "weights_sha256": self._loop.agent.weights_sha256()}
-        with suppress(Interrupted):
+        with suppress(Interrupted), self.status:
             result = self._evaluator.final()
             write_json(self._folder.final_file, owner | result.to_json())
-            self.display.say(f"Final score at step {self._loop.step:,}: {result}")
+            self.status.say(f"Final score at step {self._loop.step:,}: {result}")
 
     def _call(self, callbacks: Sequence[Callback], evaluation: Evaluation | None) -> None:
         loop = self._loop

@@ -56,7 +56,7 @@ def run_session(plan: Plan, extras: Extras, stop: StopRequests) -> None:
 
         callbacks = list(extras.callbacks)
         if loop.replay is not None:
-            callbacks.append(ReplayForecast(config, loop.replay, plan.folder.path, session.display.say))
+            callbacks.append(ReplayForecast(config, loop.replay, plan.folder.path, session.status.say))
         if extras.window:
             callbacks.append(stack.enter_context(closing(LiveGame(config, env_factory, loop.agent.policy))))
         with plan.folder.locked():
@@ -68,7 +68,7 @@ def _build_agent(plan: Plan, extras: Extras) -> Agent:
     factory = parts.get("network")
     network = build_custom(factory, config, spaces) if factory else build_network(config, spaces)
     if plan.new and extras.init_from:
-        donor = SavedPolicy.find(extras.init_from)
+        donor = SavedPolicy.find(extras.init_from, env=config.env)
         weights = donor.load(factory).network.get_weights()
         if [array.shape for array in weights] != [tuple(weight.shape) for weight in network.weights]:
             raise InputError(

@@ -16,7 +16,7 @@ def test_counts_as_people_type_them(typed):
 
 @pytest.mark.parametrize("typed", ["1,000", "1.5", "inf", "nan", "", "-1", 0, True, "1e999999999", "many"])
 def test_bad_counts_are_refused_by_name(typed):
-    with pytest.raises(InputError, match="--steps"):
+    with pytest.raises(InputError, match="`steps`"):
         Config(steps=typed)
 
 
@@ -31,7 +31,7 @@ def test_durations(typed):
     + [{"envs": 257}, {"env_args": "[1]"}, {"env_args": '{"a": null}'}, {"learning_rate": "fast"}],
 )
 def test_values_out_of_range(bad):
-    with pytest.raises(InputError, match=next(iter(bad)).replace("_", "-")):
+    with pytest.raises(InputError, match=next(iter(bad))):
         Config(**bad)
 
 

@@ -111,5 +111,5 @@ def test_mode_difficulty_all_actions_and_ram_equal_gymnasiums():
         ours.step(action), usual.step(action)
         np.testing.assert_array_equal(np.rint(255 * ours.observe()), theirs.step(action)[0])
     assert not np.array_equal(ours.observe(), usual.observe())
-    with pytest.raises(InputError, match="no --mode 3. It has 0, 4, 8"):
+    with pytest.raises(InputError, match="no `mode=3`. It has 0, 4, 8"):
         AtariGame(Config(env="breakout", mode=3))

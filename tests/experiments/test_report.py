@@ -1,13 +1,17 @@
 import csv
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from atari_dqn.experiments import tables
+import atari_dqn
+from atari_dqn.evaluation.scores import written
+from atari_dqn.experiments import curves, tables, typeset
 from atari_dqn.experiments.curves import band
+from atari_dqn.experiments.published import published_curves
 from atari_dqn.experiments.results import read_runs
 from atari_dqn.experiments.statistics import (
     interquartile_mean,
@@ -40,23 +44,25 @@ def test_a_band_does_not_extend_a_short_run():
 def pong_with(pong_run):
     whole_games = {"max_episode_steps": 27_000}
 
-    def copy(name, mean, edit=("", ""), **protocol):
+    def copy(name, mean, *edits, **protocol):
         run = shutil.copytree(pong_run, Path("runs", name))
         final = json.loads((run / "final.json").read_text())
         (run / "final.json").write_text(
             json.dumps(final | {"mean": mean, "protocol": final["protocol"] | whole_games | protocol})
         )
-        (run / "config.toml").write_text((run / "config.toml").read_text().replace(*edit))
+        for edit in edits:
+            (run / "config.toml").write_text((run / "config.toml").read_text().replace(*edit))
 
     return copy
 
 
 def test_variants_protocols_and_unfinished_runs_stay_apart(pong_with):
     pong_with("a", -20.7)
-    pong_with("b", 14.6)
+    pong_with("b", 14.6, ("seed = 0", "seed = 1"))
+    pong_with("copy-of-a", -20.7)
     pong_with("other-protocol", 21, ("eval_epsilon = 0.01", "eval_epsilon = 0.5"), epsilon=0.5)
     pong_with("plain", 0, ("double = true", "double = false"))
-    pong_with("plain-unfinished", 21, ("double = true", "double = false"))
+    pong_with("plain-unfinished", 21, ("double = true", "double = false"), ("seed = 0", "seed = 1"))
     Path("runs/plain-unfinished/final.json").unlink()
     runs = read_runs(["runs", "runs/a"])
     rows = {row["runs"]: (row["variant"], row["status"], row["mean"]) for row in tables.final_scores(runs)}
@@ -79,7 +85,59 @@ def test_names_stay_text(pong_with, cli):
     page = Path("out/report.html").read_text()
     assert "&lt;b&gt;=1+1" in page and "<b>" not in page and "<i>" not in page
     assert (
-        page.count('src="data:image/png') == page.count("src=") == len(list(Path("out").glob("*.png"))) == 5
+        page.count('src="data:image/png') == page.count("src=") == len(list(Path("out").glob("*.png"))) == 6
     )
     rows = csv.DictReader(Path("out/scores.csv").read_text().splitlines())
     assert [(row["runs"], row["variant"]) for row in rows] == [("<b>=1+1", "<i>$\\bad{$"), ("'=1+1", "'@x")]
+    assert r"\<i\>\$\\bad{\$" in Path("out/scores.md").read_text()
+    assert r"\textless{}i\textgreater{}\$\textbackslash{}bad\{\$" in Path("out/scores.tex").read_text()
+
+
+@pytest.mark.parametrize(
+    "number, uncertainty, text",
+    [(-28.559, 19.06, "-29"), (9.5593, 1.2, "9.6"), (4001.3, None, "4,001"), (0.04231, None, "0.0423")]
+    + [(-0.001, 3, "0.0"), (0, None, "0"), (19.44, None, "19.4")],
+)
+def test_numbers_have_the_digits_that_they_deserve(number, uncertainty, text):
+    assert written(number, uncertainty) == text
+
+
+def test_a_table_for_a_paper_keeps_protocols_apart():
+    row = {"game": "pong", "variant": "a", "mean": 12.345, "std": 2.16, "protocol": "easy"}
+    table = typeset.markdown([row, row | {"variant": "b", "std": None, "protocol": "hard"}])
+    assert "| pong | 12.3 ± 2.2 (1) | 12.3 (2) |" in table and "Protocol (2): hard." in table
+
+
+def test_shortened_episodes_are_not_compared_with_humans(pong_run):
+    page = atari_dqn.report(pong_run, "out", plots="SVG").read_text()
+    assert "Across games" not in page and "human" not in Path("out/score_by_step.svg").read_text()
+    (row,) = csv.DictReader(Path("out/runs.csv").read_text().splitlines())
+    assert (row["step"], row["human_normalized"]) == ("100", "")
+
+
+def test_published_agents_are_drawn_only_under_their_protocol(pong_run):
+    (run,) = read_runs(pong_run)
+
+    def drawn(games=("pong",), curve="score_by_step", **settings):
+        settings = run.settings | {"max_episode_steps": "0"} | settings
+        runs = [replace(run, game=game, step=100_000, settings=settings) for game in games]
+        curves.draw(runs, curves.CURVES[curve], [Path("plot.svg")])
+        return {
+            name for name in ("Rainbow", "SPR", "random") if f"<!-- {name}" in Path("plot.svg").read_text()
+        }
+
+    assert (
+        drawn(sticky="0.25")
+        == drawn(("pong", "boxing"), "iqm_by_step", sticky="0.25")
+        == {"Rainbow", "random"}
+    )
+    assert drawn() == {"SPR", "random"}
+    assert drawn(sticky="0.1") == drawn(full_action_space="true") == {"random"}
+    assert drawn(mode="1") == set()
+
+
+def test_dopamines_iqm_over_the_26_games():
+    games = [game for game in atari_dqn.envs.names.games() if published_curves(game, 0, 1e5)]
+    lines = [(game, published_curves(game, 0.25, 1e7)["DQN"]) for game in games]
+    assert len(games) == 26
+    assert curves.iqm_curve(lines, np.array([1e6, 2.5e6])) == pytest.approx([0.198, 0.553], abs=0.001)

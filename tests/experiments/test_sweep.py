@@ -8,6 +8,9 @@ import submitit
 import tomli_w
 from helpers import TINY, assert_same_run, files, launch, logged_step, train, wait_for
 
+import atari_dqn
+from atari_dqn.evaluation.scores import written
+from atari_dqn.experiments.grid import expand, read_sweep
 from atari_dqn.experiments.slurm import TrainingJob
 from atari_dqn.runs.folder import RunFolder
 from atari_dqn.runs.status import run_info
@@ -76,3 +79,26 @@ def test_a_bad_sweep_is_refused_before_any_run_starts(text, cause, cli):
     Path("grid.toml").write_text(text)
     status, _, error = cli("sweep", "grid.toml")
     assert status == 2 and cause in error and not Path("saved_models").exists()
+
+
+def test_a_list_of_values_makes_variants_unless_it_is_one_value():
+    settings = {"hidden": [8, 8], "epsilon": [[0, 1], [9, 0]], "gamma": [0.5, 0.9]}
+    variants = {"deep": {"hidden": [[4], [4, 4]], "gamma": 0.9}, "plain": {}}
+    cells = expand(
+        read_sweep({"games": "CartPole-v1", "settings": settings, "variants": variants}), Path("out")
+    )
+    assert {cell.variant: (cell.config.hidden, cell.config.gamma) for cell in cells} == {
+        "deep, hidden=4": ((4,), 0.9),
+        "deep, hidden=4,4": ((4, 4), 0.9),
+        "plain, gamma=0.5": ((8, 8), 0.5),
+        "plain, gamma=0.9": ((8, 8), 0.9),
+    }
+
+
+def test_a_sweep_from_python_shows_its_scores(capsys):
+    result = atari_dqn.sweep(
+        {"games": "CartPole-v1", "settings": TINY | {"steps": 2, "final_episodes": 1}}, "out"
+    )
+    assert result.states == {"CartPole-v1-default-0": "finished"}
+    score = run_info("out/CartPole-v1-default-0")["final_score"]
+    assert f"2/2 {written(score)}" in " ".join(capsys.readouterr().out.split())

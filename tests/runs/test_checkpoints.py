@@ -116,7 +116,7 @@ def test_an_old_shorter_length_does_not_finish_an_extended_run(cartpole_copy):
 def test_an_edited_config_is_refused(cartpole_copy):
     file = cartpole_copy / "config.toml"
     file.write_text(file.read_text().replace("gamma = 0.99", "gamma = 0.5"))
-    with pytest.raises(InputError, match="edited: --gamma is 0.99 in the run, not 0.5"):
+    with pytest.raises(InputError, match="edited: `gamma` is 0.99 in the run, not 0.5"):
         atari_dqn.resume(cartpole_copy, steps=200)
 
 

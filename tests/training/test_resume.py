@@ -98,7 +98,7 @@ def test_a_finished_run_is_scored_again_under_another_protocol(cartpole_copy):
 
 
 def test_a_donor_is_not_ignored_by_a_run_that_began_without_one(cartpole_run, cartpole_copy):
-    with pytest.raises(InputError, match="began without --init-from"):
+    with pytest.raises(InputError, match="began without `init_from`"):
         train(cartpole_copy, extras={"init_from": cartpole_run})
 
 

@@ -1,0 +1,81 @@
+"""What there is: `info` and `list`."""
+
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from atari_dqn.cli import arguments as common
+from atari_dqn.config.files import describe_preset, preset_names, read_preset
+from atari_dqn.envs.names import games
+from atari_dqn.errors import InputError
+from atari_dqn.evaluation.scores import Protocol, written
+from atari_dqn.runs.folder import RunFolder, runs_in
+from atari_dqn.runs.status import final_score, run_info
+from atari_dqn.terminal import clock_time
+
+
+def add_commands(commands: Any) -> None:
+    parser = common.add_command(commands, "info", info)
+    parser.add_argument("run", metavar="DIR", help="a run, a policy's folder, or a folder of them")
+    common.add_json_argument(parser)
+
+    parser = common.add_command(commands, "list", list_names)
+    parser.add_argument("kind", choices=["games", "presets"], type=str.lower)
+
+
+def info(arguments: Namespace) -> int:
+    """Show the state of a run, also of a live one, or a table of the runs in a folder."""
+    folder = RunFolder(arguments.run)
+    if not folder.identity_file.exists() and (runs := runs_in(folder.path)):
+        return _table({run.path.name: _info_or_fault(run.path) for run in runs}, arguments.json)
+    facts = run_info(folder.path)
+    if arguments.json:
+        common.print_json(facts)
+        return 0
+    for name, value in facts.items():
+        if value is not None and name not in ("best_score", "final_score"):  # only with their protocol
+            print(f"{name:17} {f'{value:,}' if type(value) is int else value}")
+    if facts["final_score"] is not None and (final := final_score(folder)):
+        print(f"{'final_score':17} {written(final['mean'])} ({Protocol(**final['protocol'])})")
+    return 0
+
+
+def _info_or_fault(path: Path) -> dict[str, Any]:
+    try:
+        return run_info(path)
+    except InputError as error:
+        return {"status": "damaged", "error": str(error)}
+
+
+def _table(runs: dict[str, dict[str, Any]], as_json: bool) -> int:
+    if as_json:
+        common.print_json({"runs": runs})
+        return 0
+    common.print_table(
+        [
+            {
+                "run": name,
+                "status": facts["status"],
+                "step": "" if facts.get("step") is None else f"{facts['step']:,}/{facts['steps']:,}",
+                "time left": clock_time(facts["seconds_left"]) if facts.get("seconds_left") else "",
+                "recent score": written(facts.get("recent_score")),
+                "final score": written(facts.get("final_score")),
+            }
+            for name, facts in runs.items()
+        ]
+    )
+    return 0
+
+
+def list_names(arguments: Namespace) -> int:
+    """List the Atari games, or the presets."""
+    if arguments.kind == "games":
+        print(*games(), sep="\n")
+    else:
+        common.print_table(
+            [
+                {"preset": name, "steps": f"{read_preset(name)['steps']:,}", "for": describe_preset(name)}
+                for name in preset_names()
+            ]
+        )
+    return 0

@@ -1,0 +1,82 @@
+"""The `timeline` job: a run's kept policies play the same episode side by side."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from itertools import zip_longest
+from pathlib import Path
+
+import numpy as np
+
+from atari_dqn.errors import InputError
+from atari_dqn.evaluation.episodes import EpisodeStep
+from atari_dqn.evaluation.evaluate import requested_episodes
+from atari_dqn.evaluation.saved import SavedPolicy
+from atari_dqn.evaluation.screens import Video
+from atari_dqn.opencv import cv2
+from atari_dqn.runs.folder import PolicyFolder
+from atari_dqn.runs.status import run_info
+
+MOST_POLICIES, COLUMNS = 8, 4
+WIDTH, CAPTION = 240, 24  # pixels
+
+
+def timeline(
+    path: str | Path,
+    video: str | Path,
+    video_seconds: float | None,
+    seed: int,
+    epsilon: float,
+    env: str | None,
+) -> list[int]:
+    """Returns the steps of the policies shown."""
+    seeds, epsilon = requested_episodes(1, seed, epsilon)
+    film, files = Video(video, video_seconds), _evenly_spaced(PolicyFolder(path))
+    with ExitStack() as stack:
+        panels = []
+        for step, file in files.items():
+            saved = SavedPolicy.find(file)
+            arena = stack.enter_context(saved.arena(env, None, rendering=True))
+            panels.append(_panels(arena.steps(saved.load().act, seeds, epsilon), step))
+        film.write(_side_by_side(panels), arena.game.pictures_per_second)
+    return list(files)
+
+
+def _evenly_spaced(folder: PolicyFolder) -> dict[int, Path]:
+    folder.require_whole()
+    if not (files := folder.kept_policies()):
+        raise InputError(f"{folder.path} has no kept policies. Train with --keep-every, such as 50k.")
+    facts = run_info(folder.path)
+    if facts["status"] != "running" and (facts["step"] or 0) > max(files):
+        files[facts["step"]] = folder.model_file
+    chosen = np.linspace(0, len(files) - 1, min(len(files), MOST_POLICIES)).round()
+    return {step: file for number, (step, file) in enumerate(files.items()) if number in chosen}
+
+
+def _panels(steps: Iterator[EpisodeStep], trained: int) -> Iterator[np.ndarray]:
+    for step in steps:
+        for picture in step.env.game.pictures():
+            size = WIDTH, 2 * round(len(picture) * WIDTH / picture.shape[1] / 2)
+            panel = np.pad(
+                cv2.resize(picture, size, interpolation=cv2.INTER_AREA), ((CAPTION, 2), (2, 2), (0, 0))
+            )
+            caption = f"step {trained:,}   score {step.env.score:.5g}"
+            cv2.putText(
+                panel, caption, (6, 17), cv2.FONT_HERSHEY_SIMPLEX, 0.45, (255, 255, 255), 1, cv2.LINE_AA
+            )
+            yield panel
+
+
+def _side_by_side(panels: list[Iterator[np.ndarray]]) -> Iterator[np.ndarray]:
+    """An episode that has ended keeps its last picture until all have."""
+    rows = -(-len(panels) // COLUMNS)
+    columns = -(-len(panels) // rows)
+    shown: dict[int, np.ndarray] = {}
+    for pictures in zip_longest(*panels):
+        shown |= {place: picture for place, picture in enumerate(pictures) if picture is not None}
+        blank = np.zeros_like(shown[0])
+        yield np.vstack(
+            [
+                np.hstack([shown.get(row * columns + column, blank) for column in range(columns)])
+                for row in range(rows)
+            ]
+        )
