@@ -54,7 +54,7 @@ def test_under_nohup_a_hang_up_changes_nothing():
 def test_a_broken_pipe_costs_nothing(cli, monkeypatch):
     reader, writer = os.pipe()
     os.close(reader)
-    monkeypatch.setattr("atari_dqn.training.display.LINE_SECONDS", 1e-3)
+    monkeypatch.setattr("atari_dqn.terminal.LINE_SECONDS", 1e-3)
     with open(writer, "w") as broken, monkeypatch.context() as patch:  # noqa: PTH123
         patch.setattr(sys, "stdout", broken)
         status = cli("train", "CartPole-v1", "--run", "run", *flags(steps=30))[0]

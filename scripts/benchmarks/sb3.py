@@ -5,10 +5,7 @@ sb3/bin/pip install stable-baselines3 'gymnasium[atari]' opencv-python-headless
 """
 
 import json
-import resource
 import sys
-import time
-from collections import Counter
 from typing import Any
 
 import gymnasium
@@ -18,6 +15,7 @@ from stable_baselines3.common.callbacks import EvalCallback, StopTrainingOnRewar
 from stable_baselines3.common.env_util import make_atari_env, make_vec_env
 from stable_baselines3.common.noise import NormalActionNoise
 from stable_baselines3.common.vec_env import VecFrameStack
+from turns import Turns
 
 
 def time_to_score(env: str, seed: int, target: float, eval_every: int) -> dict[str, Any]:
@@ -62,7 +60,7 @@ def time_to_score(env: str, seed: int, target: float, eval_every: int) -> dict[s
     return {"step": model.num_timesteps, "reached": bool(watch.best_mean_reward >= target)}
 
 
-def throughput(warmup: int, steps: int) -> dict[str, Any]:
+def throughput(warmup: int, steps: int) -> None:
     import ale_py
 
     gymnasium.register_envs(ale_py)
@@ -70,33 +68,21 @@ def throughput(warmup: int, steps: int) -> dict[str, Any]:
     epsilon = {"exploration_initial_eps": 0.05, "exploration_final_eps": 0.05}
     model = DQN("CnnPolicy", env, buffer_size=100_000, learning_starts=warmup, seed=0, **epsilon)
     model.learn(warmup + 100)
-    seconds: Counter[str] = Counter()
-
-    def clock(part: str, owner: Any, method: str) -> None:
-        original = getattr(owner, method)
-
-        def timed(*arguments: Any, **options: Any) -> Any:
-            start = time.perf_counter()
-            result = original(*arguments, **options)
-            seconds[part] += time.perf_counter() - start  # type: ignore[assignment]
-            return result
-
-        setattr(owner, method, timed)
-
-    clock("emulator", model.env, "step")
-    clock("acting", model, "predict")
-    clock("sampling", model.replay_buffer, "sample")
-    clock("update", model, "train")
-    start = time.perf_counter()
-    model.learn(steps, reset_num_timesteps=False)
-    speed = steps / (time.perf_counter() - start)
-    seconds["update"] -= seconds["sampling"]
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
-    return {"steps_per_second": speed, "peak_mb": peak} | {
-        f"{p}_ms": 1000 * s / steps for p, s in seconds.items()
-    }
+    turns = Turns()
+    for part, owner, method in [
+        ("emulator", model.env, "step"),
+        ("acting", model, "predict"),
+        ("sampling", model.replay_buffer, "sample"),
+        ("update", model, "train"),  # which includes the sampling
+    ]:
+        setattr(owner, method, turns.timed(part, getattr(owner, method)))
+    while turns.next(steps):
+        model.learn(steps, reset_num_timesteps=False)
 
 
 if __name__ == "__main__":
-    job = {"time_to_score": time_to_score, "throughput": throughput}[sys.argv[1]]
-    print(json.dumps(job(*json.loads(sys.argv[2]))))
+    arguments = json.loads(sys.argv[2])
+    if sys.argv[1] == "throughput":
+        throughput(*arguments)
+    else:
+        print(json.dumps(time_to_score(*arguments)))

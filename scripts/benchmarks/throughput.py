@@ -1,29 +1,28 @@
-"""Steps per second on Pong, in paired rounds. Prints a JSON line per run, then the median ratios.
+"""Steps per second on Pong, in interleaved rounds. Prints a JSON line per variant, with medians over rounds.
 
-    throughput.py [--sb3 PYTHON] [--rounds 3] VARIANT[@TREE]...
+    throughput.py [--sb3 PYTHON] [--rounds 20] VARIANT[@TREE]...
 
-Ratios are to the first variant, or to Stable-Baselines3 (see sb3.py). Times per part are milliseconds
-per step; ours overlap, so they add up to more than the whole. With @TREE, a variant runs on the checkout of
-another version in that folder. Run it on an idle machine.
+Each variant trains in a process of its own. They take turns of a second or two, because a shared machine's
+speed drifts within a minute. `ratio` is to the first variant, or to Stable-Baselines3 (see sb3.py), within
+each round. Times per part are milliseconds per step; ours overlap, so they add up to more than the whole. With
+@TREE, a variant runs on the checkout of another version in that folder. Run it on an idle machine.
 """
 
 import argparse
 import json
 import os
-import resource
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
-from collections import Counter
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from turns import Turns
+
 import atari_dqn
 
-WARMUP, STEPS = 416, 1_600
+WARMUP = 416
 CLASSIC = {"preset": "classic", "epsilon": 0.05, "replay_size": "100k"}
 VARIANTS: dict[str, dict[str, Any]] = {
     "classic": CLASSIC,
@@ -37,84 +36,68 @@ VARIANTS: dict[str, dict[str, Any]] = {
 }
 
 
-def measure(variant: str) -> dict[str, float]:
+def train_in_turns(variant: str) -> None:
     from atari_dqn.agents.agent import Agent
 
-    seconds: Counter[str] = Counter()
-
-    def timed(part: str, function: Callable[..., Any]) -> Callable[..., Any]:
-        def call(*arguments: Any) -> Any:
-            start = time.perf_counter()
-            result = function(*arguments)
-            seconds[part] += time.perf_counter() - start  # type: ignore[assignment]
-            return result
-
-        return call
-
+    turns = Turns()
     for part, owner, method in [
         ("emulator", atari_dqn.Environments, "step"),
         ("acting", Agent, "_act_by" if hasattr(Agent, "_act_by") else "act"),
         ("sampling", atari_dqn.ReplayBuffer, "sample"),
         ("storing", atari_dqn.ReplayBuffer, "add"),
     ]:
-        setattr(owner, method, timed(part, getattr(owner, method)))
-    stage = timed("sampling", Agent.stage)
-    Agent.stage = lambda *arguments: timed("update", stage(*arguments))  # type: ignore[method-assign]
+        setattr(owner, method, turns.timed(part, getattr(owner, method)))
+    stage = turns.timed("sampling", Agent.stage)
+    Agent.stage = lambda *arguments: turns.timed("update", stage(*arguments))  # type: ignore[method-assign]
+    steps = WARMUP // 2 if variant.startswith(("classic", "long")) else 2 * WARMUP
 
-    marks = {}
+    def take_turns(progress: Any) -> bool:
+        return progress.step >= 2 * WARMUP and progress.step % steps == 0 and not turns.next(steps)
 
-    def mark(progress: Any) -> None:
-        marks[progress.step] = time.perf_counter()
-        if progress.step == 2 * WARMUP:  # tracing is over
-            seconds.clear()
-
-    steps = STEPS if variant.startswith(("classic", "long")) else 4 * STEPS
-    last = 2 * WARMUP + steps
-    settings = VARIANTS[variant] | {"warmup_steps": WARMUP, "steps": last, "final_episodes": 0}
+    settings = VARIANTS[variant] | {"warmup_steps": WARMUP, "eval_every": 0, "checkpoint_seconds": 0}
     with tempfile.TemporaryDirectory() as folder:
-        atari_dqn.train(atari_dqn.Config(env="pong", **settings), folder, callbacks=[mark], quiet=True)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
-    speed = steps / (marks[last] - marks[2 * WARMUP])
-    return {"steps_per_second": speed, "peak_mb": peak} | {
-        f"{p}_ms": 1000 * s / steps for p, s in seconds.items()
-    }
+        atari_dqn.train(atari_dqn.Config(env="pong", **settings), folder, callbacks=[take_turns], quiet=True)
+
+
+def start(command: list[str], tree: str) -> Any:
+    variables = os.environ | ({"PYTHONPATH": tree} if tree else {})
+    process: Any = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=variables)
+    process.stdout.readline()  # its first turn, which holds the start-up
+    return process
+
+
+def turn(process: Any) -> dict[str, float]:
+    process.stdin.write(b"go\n")
+    process.stdin.flush()
+    return json.loads(process.stdout.readline())
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("variants", nargs="+", help=", ".join(VARIANTS))
     parser.add_argument("--sb3", metavar="PYTHON")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=20)
     parser.add_argument("--here", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.here:
-        print(json.dumps(measure(arguments.variants[0])))
+        train_in_turns(arguments.variants[0])
         return
-    commands = {
-        name: [sys.executable, __file__, "--here", name.partition("@")[0]] for name in arguments.variants
-    }
+    processes = {}
     if arguments.sb3:
-        theirs = [
-            arguments.sb3,
-            str(Path(__file__).with_name("sb3.py")),
-            "throughput",
-            f"[{WARMUP}, {STEPS // 2}]",
-        ]
-        commands = {"sb3": theirs} | commands
-    speeds: dict[str, list[float]] = {name: [] for name in commands}
-    for number in range(arguments.rounds):
-        for name, command in commands.items():
-            tree = {"PYTHONPATH": name.partition("@")[2]} if "@" in name else {}
-            figures = json.loads(subprocess.check_output(command, env=os.environ | tree))
-            speeds[name].append(figures["steps_per_second"])
-            print(
-                json.dumps({"round": number, "run": name} | {k: round(v, 2) for k, v in figures.items()}),
-                flush=True,
-            )
-    first, *others = speeds
-    for name in others:
-        ratio = statistics.median(ours / base for ours, base in zip(speeds[name], speeds[first], strict=True))
-        print(json.dumps({"run": name, "against": first, "median_ratio": round(ratio, 2)}))
+        theirs = [arguments.sb3, str(Path(__file__).with_name("sb3.py")), "throughput", f"[{WARMUP}, 104]"]
+        processes["sb3"] = start(theirs, "")
+    for name in arguments.variants:
+        variant, _, tree = name.partition("@")
+        name = f"{variant}@{Path(tree).name}" if tree else variant
+        processes[name] = start([sys.executable, __file__, "--here", variant], tree)
+    rounds = [{name: turn(process) for name, process in processes.items()} for _ in range(arguments.rounds)]
+    first = next(iter(processes))
+    for name, process in processes.items():
+        process.communicate()
+        medians = {key: statistics.median(each[name][key] for each in rounds) for key in rounds[0][name]}
+        ratios = [each[name]["steps_per_second"] / each[first]["steps_per_second"] for each in rounds]
+        medians |= dict(zip(("ratio_q1", "ratio", "ratio_q3"), statistics.quantiles(ratios), strict=True))
+        print(json.dumps({"run": name, "against": first} | {k: round(v, 2) for k, v in medians.items()}))
 
 
 if __name__ == "__main__":

@@ -26,7 +26,8 @@ def time_training(run: Path, seed: int, sb3: str) -> dict[str, float]:
         [sys.executable, "-m", "atari_dqn", "train", "pong", *flags], check=True, stdout=sys.stderr
     )
     seconds = time.monotonic() - start
-    theirs = subprocess.check_output([sb3, Path(__file__).with_name("sb3.py"), "throughput", "[200, 1200]"])
+    command = [sb3, str(Path(__file__).with_name("sb3.py")), "throughput", "[200, 1200]"]
+    theirs = subprocess.check_output(command, input=b"go\n").splitlines()[-1]
     budget = SB3_STEPS / json.loads(theirs)["steps_per_second"]
     info = run_info(run)
     figures = {"step": info["step"], "best_evaluation": info["best_score"]}

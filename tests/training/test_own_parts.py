@@ -76,7 +76,7 @@ def test_an_own_agent_keeps_its_state_and_logs_its_values(tmp_path):
 @pytest.mark.parametrize(
     "parts, own, cause",
     [
-        ({}, {"a": 1}, "--own is for"),
+        ({}, {"a": 1}, "`own` is for"),
         ({"loss": lambda networks, batch, key, alpha: 0}, {"alhpa": 1}, "alpha"),
         ({"loss": "helpers"}, {}, "module:name"),
         ({"loss": "helpers:tinny"}, {}, "Did you mean 'tiny'"),
