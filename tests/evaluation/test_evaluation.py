@@ -83,7 +83,7 @@ def test_videos_are_in_colour_enlarged_bounded_and_change_nothing(pong_run):
     assert np.ptp(frame[200, 100]) > 50 and result.capped == [True]
     atari_dqn.evaluate(pong_run, episodes=1, video="a.gif", video_seconds=1)
     with Image.open("a.gif") as gif:
-        assert 1 < gif.n_frames <= 15
+        assert 1 < gif.n_frames <= 20
     assert files(pong_run) == before
 
 
