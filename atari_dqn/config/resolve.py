@@ -39,6 +39,8 @@ def resolve(
             f"--architecture {config.architecture} (preset {config.preset}) does not fit "
             f"{spaces.describe()}. Leave out --preset and --architecture, or use --architecture {fitting}."
         )
+    if torso.board and "xla" not in given:  # the presets for vectors use XLA, which slows convolutions down
+        config = config.replace(xla=False)
     return config.replace(threads=config.threads or torso.threads(cores))
 
 

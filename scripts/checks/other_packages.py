@@ -18,7 +18,7 @@ from PIL import Image
 EXAMPLES = Path(__file__).absolute().parent.parent / "examples"
 RUNS = {  # the steps, and the flags
     "other_envs:MiniGrid-Empty-View-v0": (6_400, "--architecture board --epsilon 0:1,3k:0.05"),
-    "other_envs:MinAtar/Breakout-v1": (6_400, "--architecture board --epsilon 0:1,3k:0.05"),
+    "other_envs:MinAtar/Breakout-v1": (4_800, "--architecture board --epsilon 0:1,3k:0.05"),
     "highway_env:highway-fast-v0": (320, "--envs 2 --warmup-steps 100"),
 }
 

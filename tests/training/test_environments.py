@@ -13,6 +13,7 @@ from helpers import Corridor, assert_same_run, flags, tiny, train
 
 import atari_dqn
 from atari_dqn import Config, InputError
+from atari_dqn.config.resolve import resolve
 from atari_dqn.runs.folder import RunFolder
 from atari_dqn.runs.status import run_info
 
@@ -59,6 +60,15 @@ def test_a_masked_game_trains_resumes_and_evaluates(where, settings, tmp_path):
     assert_same_run(tmp_path / "resumed", tmp_path / "straight")
     result = atari_dqn.evaluate(tmp_path / "resumed", env_factory=Squares, epsilon=0.05, episodes=30)
     assert result.lengths == [9] * 30 and result.distinct > 1
+
+
+@pytest.mark.parametrize(
+    "given, xla",
+    [({}, True), ({"architecture": "board"}, False), ({"architecture": "board", "xla": True}, True)],
+)
+def test_a_board_does_not_take_xla_from_the_preset_for_vectors(given, xla):
+    with atari_dqn.Environments(Config(envs=1), lambda: Squares("info")) as envs:
+        assert resolve(given, envs.spaces, {"online", "discrete"}, cores=1).xla == xla
 
 
 def test_masks_can_be_turned_off_and_the_environments_own_error_is_kept():
