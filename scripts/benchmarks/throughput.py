@@ -4,8 +4,8 @@
 
 Each variant trains in a process of its own. They take turns of a second or two, because a shared machine's
 speed drifts within a minute. `ratio` is to the first variant, or to Stable-Baselines3 (see sb3.py), within
-each round. Times per part are milliseconds per step; ours overlap, so they add up to more than the whole. With
-@TREE, a variant runs on the checkout of another version in that folder. Run it on an idle machine.
+each round. Times per part are milliseconds per step; ours overlap, so they add up to more than the whole.
+With @TREE, a variant runs on the checkout of another version in that folder. Run it on an idle machine.
 """
 
 import argparse
