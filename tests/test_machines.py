@@ -175,7 +175,7 @@ start, call, devices = runtime.start_tensorflow, compiled.Compiled.__call__, set
 runtime.start_tensorflow = lambda *arguments: (start(*arguments)[0], "CPU:1")
 
 def watched(function, *tensors):
-    devices.update(variable.device[-5:] for variable in function._call.variables)
+    devices.update(variable.device[-5:] for variable in function._traced.variables)
     return call(function, *tensors)
 
 compiled.Compiled.__call__ = watched
