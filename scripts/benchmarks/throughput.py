@@ -24,13 +24,15 @@ import atari_dqn
 
 WARMUP = 416
 CLASSIC = {"preset": "classic", "epsilon": 0.05, "replay_size": "100k"}
+WIDE = {"preset": "fast", "envs": 32, "batch_size": 256, "update_every": 32}
 VARIANTS: dict[str, dict[str, Any]] = {
     "classic": CLASSIC,
     "classic-single": CLASSIC | {"double": False},
     "classic-bfloat16": CLASSIC | {"bfloat16": True},
     "long": {"preset": "long"},
     "fast": {"preset": "fast"},
-    "fast-wide": {"preset": "fast", "envs": 32, "batch_size": 256, "update_every": 32},
+    "fast-wide": WIDE,
+    "fast-wide-soap": WIDE | {"optimizer": "soap"},
     "uniform": {"preset": "fast", "replay_size": "1M", "prioritized": False},
     "prioritized": {"preset": "fast", "replay_size": "1M", "prioritized": True},
 }
