@@ -168,7 +168,9 @@ import atari_dqn, helpers, tensorflow as tf
 from atari_dqn import offline
 from atari_dqn.agents import compiled, runtime
 from atari_dqn.config.files import preset_names
+from atari_dqn.offline import supervised
 
+supervised.MOST_EPOCHS = 1
 cpu, = tf.config.list_physical_devices("CPU")
 tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
 start, call, devices = runtime.start_tensorflow, compiled.Compiled.__call__, set()
@@ -183,11 +185,11 @@ envs = {"cartpole": "CartPole-v1", "vector": "Acrobot-v1", "continuous": "Pendul
 for preset in preset_names():
     if not preset.startswith("offline"):
         env = envs.get(preset.partition("-")[0], "Pong-ram-v4" if preset == "ram" else "pong")
-        settings = {name: value for name, value in helpers.TINY.items() if name != "xla"}
+        settings = helpers.TINY | {"xla": preset in ("cartpole", "continuous")}  # once for each kind of agent
         settings |= {"steps": 28, "target_every": 4, "max_episode_steps": 5, "final_episodes": 1}
         atari_dqn.train(atari_dqn.Config(env=env, preset=preset, **settings), preset, quiet=True)
 offline.train("fast", "frames", steps=1, hidden=4, quiet=True)
-offline.train("cartpole", "sale", method="sale", steps=50, hidden=4, quiet=True)
+offline.train("cartpole", "sale", method="sale", steps=50, hidden=4, xla=False, quiet=True)
 offline.evaluate("sale", "cartpole", iterations=10)
 assert devices == {"CPU:1"}, devices
 """
