@@ -191,3 +191,14 @@ def test_the_light_network_weakens_what_stands_still():
     stack[:2, :2], stack[:2, 2:4, 3] = 255, 255
     still, new = policy.activations(stack, "motion")[0, :2]
     np.testing.assert_allclose([still, new], [[0.2] * 4, [-0.2, -0.2, -0.2, 0.8]], atol=1e-6)
+
+
+@pytest.mark.parametrize("architecture", ["impala", "pooled", "nature"])
+def test_a_compiled_network_equals_the_keras_one_and_prints_no_error(architecture, capfd):
+    config = Config(preset="fast", architecture=architecture, hidden=16)
+    network = build_network(config, FRAMES)
+    network.get_layer("advantages").kernel.assign(np.eye(16, 3) + np.eye(16, 3, -3))
+    frames = np.random.default_rng(0).integers(256, size=(2, *STACK_SHAPE), dtype=np.uint8)
+    q_values = DQN(config, FRAMES, network).policy.q_values(frames)
+    np.testing.assert_allclose(q_values, network(frames), atol=1e-5)
+    assert q_values.any() and "failed" not in capfd.readouterr().err

@@ -19,8 +19,10 @@ def build(observations: Any, builder: Builder) -> Any:
 
 
 def _residual_block(x: Any, builder: Builder, name: str, filters: int) -> Any:
-    """Adds to its input instead of replacing it, so that gradients reach the first layers undiminished."""
+    """Corrects its input instead of replacing it, so that gradients reach the first layers undiminished."""
     change = layers.ReLU(name=f"{name}_relu", dtype=builder.precision)(x)
     for number, relu in (1, True), (2, False):
         change = builder.convolution(f"{name}_conv{number}", filters, 3, 1, "same", relu)(change)
-    return layers.Add(name=name, dtype=builder.precision)([x, change])
+    # The sign is free, as the weights start symmetric about 0. TensorFlow would try to fuse an addition with
+    # the convolution before it, fail on two in a row, and print an error.
+    return layers.Subtract(name=name, dtype=builder.precision)([x, change])
