@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.ticker import EngFormatter, NullFormatter
 
-from atari_dqn.evaluation.scores import human_normalized, reference_scores
+from atari_dqn.evaluation.scores import human_normalized, reference_scores, written
 from atari_dqn.experiments.published import AGENTS, Line, published_curves
 from atari_dqn.experiments.results import Run, group
 from atari_dqn.experiments.statistics import interquartile_mean
@@ -158,6 +158,5 @@ def _draw_references(axes: Any, scores: dict[str, float]) -> None:
         if score <= high + (high - low):
             axes.axhline(score, color="0.3", linestyle=style, linewidth=1, label=name)
         else:  # so far above that the curves would be flattened
-            axes.text(
-                0.03, 0.96, f"{name} {score:,g}", transform=axes.transAxes, va="top", color="0.3", size=8
-            )
+            note = f"{name} {written(score)}"
+            axes.text(0.03, 0.96, note, transform=axes.transAxes, va="top", color="0.3", size=8)

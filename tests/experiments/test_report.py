@@ -115,6 +115,13 @@ def test_shortened_episodes_are_not_compared_with_humans(pong_run):
     assert (row["step"], row["human_normalized"]) == ("100", "")
 
 
+def test_a_human_score_far_above_the_curves_is_written_as_in_the_tables(pong_run):
+    (run,) = read_runs(pong_run)
+    alien = replace(run, game="alien", settings=run.settings | {"max_episode_steps": "0"})
+    curves.draw([alien], curves.CURVES["score_by_step"], [Path("plot.svg")])
+    assert "<!-- human 7,128 -->" in Path("plot.svg").read_text()
+
+
 def test_published_agents_are_drawn_only_under_their_protocol(pong_run):
     (run,) = read_runs(pong_run)
 
