@@ -53,6 +53,8 @@ def _function(policy: Policy) -> Any:
 
     from atari_dqn.agents.views import View, masked
 
+    for layer in policy.network.layers:  # neither runtime computes in bfloat16, and the weights are float32
+        layer.dtype_policy = layer.variable_dtype
     spaces = policy.spaces
     forward = masked(View(policy.network), spaces).forward
     observations = tf.TensorSpec((None, *spaces.observation_shape), spaces.observation_dtype, "observations")

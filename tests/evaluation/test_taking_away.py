@@ -23,6 +23,7 @@ import tensorflow as tf  # isort: skip
 
 PONG = ROOT / "saved_models/pretrained/pong"
 POOLED = {"architecture": "pooled", "quantiles": 3, "munchausen": 0.5}  # whose targets are never all 0
+ROUNDED = POOLED | {"bfloat16": True}
 
 
 def test_one_file_knows_its_game_and_opens_in_plain_keras(cli, pong_run):
@@ -47,7 +48,7 @@ def test_a_bare_released_model_needs_its_game(cli):
 
 @pytest.mark.parametrize(
     "env, settings",
-    [(None, {}), ("boxing", POOLED), ("Taxi-v4", {}), ("Pendulum-v1", {})],
+    [(None, {}), ("boxing", POOLED), ("boxing", ROUNDED), ("Taxi-v4", {}), ("Pendulum-v1", {})],
 )
 def test_other_runtimes_give_the_same_outputs(env, settings):
     path = train("run", env, steps=40, **settings).run if env else PONG
@@ -63,8 +64,9 @@ def test_other_runtimes_give_the_same_outputs(env, settings):
     interpreter.set_tensor(interpreter.get_input_details()[0]["index"], observations)
     interpreter.invoke()
     lite = interpreter.get_tensor(interpreter.get_output_details()[0]["index"])
+    rounding = 0.05 * np.abs(expected).max() if "bfloat16" in settings else 1e-5
     for outputs in session.run(["outputs"], {"observations": observations})[0], lite:
-        np.testing.assert_allclose(outputs, expected, rtol=1e-3, atol=1e-5)
+        np.testing.assert_allclose(outputs, expected, rtol=1e-3, atol=rounding)
     assert expected.any()
 
 
