@@ -110,7 +110,14 @@ def test_the_defaults_and_the_released_presets_never_change():
 
 @pytest.mark.parametrize(
     "game, least",
-    [("pong", 2), ("breakout", 10), ("assault-sticky", 400), ("boxing-sticky", 30), ("breakout-sticky", 10)],
+    [
+        ("pong", 2),
+        ("breakout", 10),
+        ("assault-sticky", 400),
+        ("boxing-sticky", 30),
+        ("breakout-sticky", 10),
+        ("pong-sticky", 1),
+    ],
 )
 def test_the_pretrained_policies_play(game, least):
     folder = ROOT / "saved_models/pretrained" / game
