@@ -117,6 +117,7 @@ def test_the_defaults_and_the_released_presets_never_change():
         ("boxing-sticky", 30),
         ("breakout-sticky", 10),
         ("pong-sticky", 1),
+        ("space_invaders-sticky", 200),
     ],
 )
 def test_the_pretrained_policies_play(game, least):
