@@ -4,10 +4,11 @@ python scripts/benchmarks/footprint.py PID FOLDER
 """
 
 import argparse
-import csv
 import time
 from contextlib import suppress
 from pathlib import Path
+
+from atari_dqn.runs.log_files import read_log
 
 SECONDS = 60
 
@@ -22,8 +23,7 @@ def folder_mb(folder: Path) -> int:
 
 
 def last_step(folder: Path) -> int:
-    rows = csv.DictReader((folder / "metrics.csv").read_text().splitlines())
-    return max((int(row["step"]) for row in rows), default=0)
+    return max((row["step"] for row in read_log(folder, "metrics")), default=0)
 
 
 def main() -> None:
