@@ -13,9 +13,9 @@ from atari_dqn.runs.log_files import read_log
 SECONDS = 60
 
 
-def resident_mb(pid: int) -> int:
+def memory_bytes(pid: int, *, peak: bool = False) -> int:
     status = dict(line.split(":", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines())
-    return round(int(status["VmRSS"].split()[0]) * 1024 / 1e6)
+    return int(status["VmHWM" if peak else "VmRSS"].split()[0]) * 1024
 
 
 def folder_mb(folder: Path) -> int:
@@ -34,7 +34,8 @@ def main() -> None:
     print("step,resident_mb,folder_mb")
     while Path(f"/proc/{args.pid}").exists():
         with suppress(FileNotFoundError, KeyError):  # a save removed a file, or the job has just ended
-            print(last_step(args.folder), resident_mb(args.pid), folder_mb(args.folder), sep=",", flush=True)
+            resident_mb = round(memory_bytes(args.pid) / 1e6)
+            print(last_step(args.folder), resident_mb, folder_mb(args.folder), sep=",", flush=True)
         time.sleep(SECONDS)
 
 

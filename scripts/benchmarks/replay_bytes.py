@@ -12,6 +12,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+from footprint import memory_bytes
 
 import atari_dqn
 from atari_dqn.runs.folder import RunFolder
@@ -22,7 +23,7 @@ STEPS, ENVS = 200_000, 16  # enough steps to spread the few MB that any replay t
 
 def resident_bytes() -> int:
     ctypes.CDLL("libc.so.6").malloc_trim(0)  # or the replay could hide in memory that was freed earlier
-    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+    return memory_bytes(os.getpid())
 
 
 def measure(name: str) -> None:

@@ -15,6 +15,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from footprint import folder_mb, memory_bytes
+
 import atari_dqn
 from atari_dqn.runs.checkpoints import Checkpoints
 from atari_dqn.runs.folder import RunFolder
@@ -56,9 +58,7 @@ def measure(original: Path, run: Path) -> dict[str, float]:
             times += ticks(10)
             gaps = [later - earlier for earlier, later in zip(times, times[1:], strict=False)]
             pauses.append(max(gaps) - statistics.median(gaps))
-        status = dict(
-            line.split(":") for line in Path(f"/proc/{trainer.pid}/status").read_text().splitlines()
-        )
+        peak_bytes = memory_bytes(trainer.pid, peak=True)
         asked = time.monotonic()
         trainer.terminate()
         trainer.communicate()
@@ -69,8 +69,8 @@ def measure(original: Path, run: Path) -> dict[str, float]:
         "resume_seconds": round(first_tick - started, 1),
         "save_seconds": round(statistics.median(pauses), 2),
         "longest_save_seconds": round(max(pauses), 2),
-        "peak_memory_mb": round(int(status["VmHWM"].split()[0]) * 1024 / 1e6),
-        "folder_mb": round(sum(file.stat().st_size for file in run.rglob("*")) / 1e6),
+        "peak_memory_mb": round(peak_bytes / 1e6),
+        "folder_mb": folder_mb(run),
         "sampling_ms": sampling_ms(original),
     }
 
