@@ -116,6 +116,7 @@ def test_the_defaults_and_the_released_presets_never_change():
         ("assault-sticky", 400),
         ("boxing-sticky", 30),
         ("breakout-sticky", 10),
+        ("breakout-sticky-long", 15),
         ("pong-sticky", 1),
         ("space_invaders-sticky", 200),
     ],
