@@ -1,4 +1,4 @@
-"""What released versions made and promised. The data came from commit 520819a, and never changes."""
+"""What released versions made and promised. The data came from 520819a and 1e18eb2, and never changes."""
 
 import json
 import runpy
@@ -14,55 +14,73 @@ from helpers import ROOT, assert_same_run, files
 import atari_dqn
 from atari_dqn import Config, offline
 from atari_dqn.runs.checkpoints import Checkpoints
+from atari_dqn.runs.folder import FORMAT
 from atari_dqn.runs.log_files import read_log
 from atari_dqn.runs.status import run_info
 
 DATA = ROOT / "tests/data/released"
-EXPECTED = json.loads((DATA / "format-1.json").read_text())  # how that version went on from each folder
+ARCHIVES = {number: DATA / f"format-{number}.tar.xz" for number in (1, 2)}
+# How each version went on from its folders.
+EXPECTED = {number: json.loads((DATA / f"format-{number}.json").read_text()) for number in ARCHIVES}
 SETTINGS = json.loads((DATA / "settings.json").read_text())  # the defaults, and what each preset changes
 ACROSS_CPUS = {"rtol": 2e-3, "atol": 2e-5}
 
 
-@pytest.fixture(autouse=True)
-def unpacked(in_scratch_folder):
-    with tarfile.open(DATA / "format-1.tar.xz") as archive:
+def unpack(number):
+    with tarfile.open(ARCHIVES[number]) as archive:
         archive.extractall(filter="data")
+    return EXPECTED[number]
 
 
-def assert_policy(name):
-    policy, rng = atari_dqn.load_agent(name, "latest"), np.random.default_rng(0)
+def assert_policy(path, expected):
+    policy, rng = (
+        atari_dqn.load_agent(path, "latest" if Path(path).is_dir() else None),
+        np.random.default_rng(0),
+    )
     shape = (3, *policy.spaces.observation_shape)
     seen = rng.integers(256, size=shape, dtype=np.uint8) if policy.spaces.frames else rng.normal(size=shape)
     sums = [np.abs(weights).sum() for weights in policy.network.get_weights()]
-    np.testing.assert_allclose(sums, EXPECTED[name]["weight_sums"], **ACROSS_CPUS)
-    np.testing.assert_allclose(policy.outputs(seen), EXPECTED[name]["outputs"], **ACROSS_CPUS)
+    np.testing.assert_allclose(sums, expected["weight_sums"], **ACROSS_CPUS)
+    np.testing.assert_allclose(policy.outputs(seen), expected["outputs"], **ACROSS_CPUS)
 
 
-@pytest.mark.parametrize("name", ["light", "nature", "mlp", "ddpg"])
-def test_a_run_of_format_1_goes_on_as_it_would_have(name):
+@pytest.mark.parametrize(
+    "number, name",
+    [(1, "light"), (1, "nature"), (1, "mlp"), (1, "ddpg"), (2, "fast-v2"), (2, "long-v2"), (2, "own-loss")],
+)
+def test_a_released_run_goes_on_as_it_would_have(number, name):
+    expected = unpack(number)[name]
     before, episodes = files(name), read_log(Path(name), "episodes")
-    assert run_info(name)["format"] == 1 and atari_dqn.evaluate(name, episodes=1).lengths[0] <= 25
+    assert run_info(name)["format"] == number and atari_dqn.evaluate(name, episodes=1).lengths[0] <= 25
     assert files(name) == before
 
-    atari_dqn.resume(name, steps=80, quiet=True)
-    assert_policy(name)
-    assert (run_info(name)["format"], run_info(name)["updates"]) == (2, EXPECTED[name]["updates"])
+    parts = {"loss": runpy.run_path("own_loss.py")["regularized"]} if name == "own-loss" else {}
+    atari_dqn.resume(name, steps=80, quiet=True, **parts)
+    assert_policy(name, expected)
+    assert (run_info(name)["format"], run_info(name)["updates"]) == (FORMAT, expected["updates"])
     assert episodes and read_log(Path(name), "episodes")[: len(episodes)] == episodes
     assert not list(Path(name).glob("*edited*"))
     replay = Checkpoints(Path(name)).newest().replay_state()
     segments = [*replay["sealed"], replay["tail"]]
     for column in ("actions", "rewards", "ages"):
         stored = np.concatenate([segment["columns"][column] for segment in segments])
-        np.testing.assert_allclose(stored, EXPECTED[name][column], atol=1e-3)
+        np.testing.assert_allclose(stored, expected[column], atol=1e-3)
+
+
+def test_an_exported_file_of_format_2():
+    assert_policy("exported.keras", unpack(2)["exported.keras"])
+    result = atari_dqn.evaluate("exported.keras", episodes=1)
+    assert (result.env, result.protocol.sticky, result.lengths) == ("skiing", 0, [25])
 
 
 def test_offline_folders_of_format_1():
+    expected = unpack(1)
     settings = {"hidden": 4, "threads": 1, "xla": False, "quiet": True}
     assert offline.train("mlp", "offline-dqn", steps=150, **settings).step == 150
-    assert_policy("offline-dqn")
+    assert_policy("offline-dqn", expected["offline-dqn"])
     before = files("clone")
     assert offline.train("mlp", "clone", method="clone", **settings).status == "finished"
-    assert_policy("clone")
+    assert_policy("clone", expected["clone"])
     assert files("clone") == before and run_info("clone")["status"] == "policy"
 
 
@@ -70,6 +88,7 @@ def test_a_kill_during_the_migration_loses_nothing(monkeypatch):
     class Killed(BaseException):
         pass
 
+    unpack(1)
     shutil.copytree("mlp", "straight")
     atari_dqn.resume("straight", steps=80, quiet=True)
     replace, calls_left = Path.replace, []
@@ -91,10 +110,12 @@ def test_a_kill_during_the_migration_loses_nothing(monkeypatch):
     assert_same_run(Path("mlp"), Path("straight"))
 
 
-def test_the_released_own_loop_goes_on_from_its_state_file(monkeypatch):
-    monkeypatch.setattr(sys, "argv", ["own_loop.py", "own-loop.npz", "440"])
+@pytest.mark.parametrize("number, steps", [(1, "440"), (2, "60")])
+def test_the_released_own_loop_goes_on_from_its_state_file(number, steps, monkeypatch):
+    expected = unpack(number)["own-loop"]
+    monkeypatch.setattr(sys, "argv", ["own_loop.py", "own-loop.npz", steps])
     runpy.run_path("own_loop.py")
-    state, expected = atari_dqn.load_state("own-loop.npz"), EXPECTED["own-loop"]
+    state = atari_dqn.load_state("own-loop.npz")
     assert state["agent"]["updates"] == expected["updates"]
     assert state["replay"]["tail"]["columns"]["actions"].tolist() == expected["actions"]
     sums = [np.abs(weights).sum() for weights in state["agent"]["variables"]["q online"].values()]
