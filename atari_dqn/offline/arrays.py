@@ -20,6 +20,7 @@ SPELLINGS = {
     "timeouts": ("timeouts", "timeout", "truncations", "truncated"),
     "dones": ("dones", "done"),
     "episodes": ("episode", "episode_id", "trajectory", "trajectory_id"),
+    "steps": ("step", "steps", "timestep", "t"),
 }
 
 Arrays = dict[str, np.ndarray]

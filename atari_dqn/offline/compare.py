@@ -17,7 +17,7 @@ from atari_dqn.offline.evaluate import PolicyEvaluator
 from atari_dqn.offline.learners import Learners, Unfinished
 from atari_dqn.offline.plan import resolve_offline
 from atari_dqn.offline.sources import Data, load_data
-from atari_dqn.offline.train import CLIP, FLOOR, FOLDS, keep_recipe
+from atari_dqn.offline.train import FLOOR, FOLDS, keep_recipe
 from atari_dqn.runs.folder import RunFolder
 from atari_dqn.seeds import Purpose
 from atari_dqn.state import read_json, write_json
@@ -34,7 +34,7 @@ def compare(
     folds: int = FOLDS,
     outer_folds: int = 2,
     floor: float = FLOOR,
-    clip: float = CLIP,
+    clip: float | None = None,
     iterations: int | None = None,
     episodes: int = 100,
     quiet: bool = False,
@@ -50,7 +50,8 @@ def compare(
     config, _ = resolve_offline(whole.dataset, given)
     splits = whole.dataset.folds(outer_folds, config.seed)
     studies = [replace(whole, dataset=training) for training, _ in splits]
-    evaluators = [PolicyEvaluator(held_out, config.gamma, iterations, config.seed) for _, held_out in splits]
+    for _, held_out in splits:
+        PolicyEvaluator(held_out, config.gamma, iterations, config.seed)  # refuses what it cannot judge
     if any(len(others.dataset) < 2 for study in studies for others, _ in study.cross_fitting()):
         raise InputError(f"{len(whole.dataset)} trajectories are too few for these folds. Use more.")
     if not outer_folds <= episodes <= 10**5:
@@ -63,7 +64,11 @@ def compare(
         }
         recipe |= {"data": whole.dataset.sha256, "folds": folds, "outer_folds": outer_folds, "floor": floor}
         recipe |= {"clip": clip, "iterations": iterations, "episodes": episodes if arena else 0}
-        keep_recipe(RunFolder(out), "compare.json", recipe)
+        kept = keep_recipe(RunFolder(out), "compare.json", recipe)
+        studies = [replace(study, clip=kept["clip"]) for study in studies]
+        evaluators = [
+            PolicyEvaluator(each, config.gamma, kept["iterations"], config.seed) for _, each in splits
+        ]
         stack.enter_context(RunFolder(out).locked())
 
         seeds, scores = episode_seeds(config.seed, Purpose.ON_REQUEST, episodes), []
@@ -113,6 +118,7 @@ def _score(
         "value": estimate.value,
         "warnings": estimate.warnings,
         "returns": played.scores if played else [],
+        "capped": sum(played.capped) if played else 0,
         "protocol": str(played.protocol) if played else "",
     }
 

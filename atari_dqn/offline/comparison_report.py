@@ -28,6 +28,7 @@ def write_report(scores: list[dict[str, Any]], out: Path) -> None:
                     "episodes": len(played),
                     "protocol": same[0]["protocol"],
                     "warnings": " ".join(warning for score in same for warning in score["warnings"]),
+                    "capped_episodes": sum(score.get("capped", 0) for score in same),
                 }
             )
     write_csv(out / "compare.csv", rows)

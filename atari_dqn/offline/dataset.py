@@ -1,7 +1,7 @@
 """Logged trajectories. They stay in a replay's store, so frames stay compressed and subsets copy nothing."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -17,7 +17,7 @@ from atari_dqn.spaces import Spaces
 from atari_dqn.transitions import Batch
 
 ENV_SETTINGS = {"env", "env_args", "sticky", "noops", "max_episode_steps", "observe", "action_masks"}
-ENV_SETTINGS |= {"full_action_space", "mode", "difficulty", "auto_serve"}
+ENV_SETTINGS |= {"full_action_space", "mode", "difficulty", "auto_serve", "isolate"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +27,7 @@ class Dataset:
     store: StepStore = field(repr=False)
     trajectories: list[np.ndarray] = field(repr=False)
     env_settings: dict[str, Any]  # of the environment that it came from, if that is known
+    after_gaps: Sequence[int] = field(default=(), repr=False)  # rows that follow missing steps
 
     def __len__(self) -> int:
         return len(self.trajectories)
@@ -40,23 +41,30 @@ class Dataset:
         return np.concatenate(self.trajectories)
 
     @property
+    def first_rows(self) -> np.ndarray:
+        return np.array([rows[0] for rows in self.trajectories])
+
+    @property
     def start_rows(self) -> np.ndarray:
         """Real starts only: a replay's oldest trajectories have lost theirs."""
-        firsts = np.array([rows[0] for rows in self.trajectories])
-        return firsts[self.store.column("ages", firsts) == 0]
+        firsts = self.first_rows
+        return firsts[(self.store.column("ages", firsts) == 0) & ~np.isin(firsts, self.after_gaps)]
 
     def returns(self, gamma: float = 1.0) -> np.ndarray:
         """Of each trajectory."""
         rewards = (self.store.column("rewards", rows) for rows in self.trajectories)
         return np.array([each @ gamma ** np.arange(len(each)) for each in rewards])
 
-    def unseen_actions(self) -> list[int]:
-        return np.setdiff1d(range(self.spaces.outputs), self.store.column("actions", self.rows)).tolist()
+    @cached_property
+    def learnable_spaces(self) -> Spaces:
+        """Nothing corrects the value of an action that the data never shows, so it is never chosen."""
+        unseen = np.setdiff1d(range(self.spaces.outputs), self.store.column("actions", self.rows))
+        return replace(self.spaces, unseen=tuple(unseen.tolist()))
 
     def _fragments(self) -> np.ndarray:
-        column = self.store.column
-        firsts, lasts = (np.array([rows[end] for rows in self.trajectories]) for end in (0, -1))
-        return (column("ages", firsts) > 0) | ~(column("terminated", lasts) | column("truncated", lasts))
+        column, lasts = self.store.column, np.array([rows[-1] for rows in self.trajectories])
+        ended = column("terminated", lasts) | column("truncated", lasts)
+        return ~(np.isin(self.first_rows, self.start_rows) & ended)
 
     def batch(self, rows: np.ndarray, gamma: float) -> Batch:
         """Single steps, raw rewards and true terminals, whatever the run that logged them learned from."""

@@ -5,13 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from atari_dqn.agents.heads.scalar import ScalarHead
 from atari_dqn.agents.learner import Learner
-from atari_dqn.agents.networks import build_network, learning_view
+from atari_dqn.agents.losses import Losses, Networks, of_actions, td_targets
+from atari_dqn.agents.networks import stock_network
 from atari_dqn.agents.objective import Objective
 from atari_dqn.agents.policy import Policy
-from atari_dqn.agents.targets import Backup
-from atari_dqn.agents.td import TDLoss
 from atari_dqn.config.groups import LearningSettings, NetworkSettings
 from atari_dqn.offline.dataset import Dataset
 from atari_dqn.seeds import Stream, generator
@@ -34,8 +32,11 @@ class PolicyBatch(NamedTuple):
     next_actions: np.ndarray
 
 
-def follow_policy(batch: PolicyBatch, q_values: tf.Tensor, next_q_values: tf.Tensor) -> Backup:
-    return Backup(batch.returns, tf.one_hot(batch.next_actions, next_q_values.shape[1]))
+def policy_loss(networks: Networks, batch: PolicyBatch, key: tf.Tensor) -> Losses:
+    next_values = of_actions(networks.target(batch.next_observations), batch.next_actions)
+    q = of_actions(networks.online(batch.observations, training=True), batch.actions)
+    td_errors = td_targets(batch.returns, batch.discounts, next_values) - q
+    return Losses(tf.square(td_errors), td_errors, q)  # not Huber: a value is a mean
 
 
 class FittedQ:
@@ -45,12 +46,11 @@ class FittedQ:
         self._dataset, self._gamma, self._iterations, self._seed = dataset, gamma, iterations, seed
         spaces = dataset.spaces
         shape, self._learning = _recipe(spaces.frames, iterations, seed)
-        network = build_network(shape, spaces)
-        view = learning_view(network, shape, spaces)
-        loss = TDLoss(ScalarHead(tf.square), follow_policy, double=False)  # not Huber: a value is a mean
-        objective = Objective(self._learning, network, view, loss)
-        self._learner = Learner(self._learning, {"q": objective}, view.pack)
-        self._q = Policy(network, spaces, self._learning.xla, self._learner.device)
+        network = stock_network(shape, spaces)
+        self._learner = Learner(
+            self._learning, {"q": Objective(self._learning, network, {"td": policy_loss})}
+        )
+        self._q = Policy(network, self._learning.xla, self._learner.device)
         self._untrained = self._learner.save()
         # The network learns values of about 1, whatever the size of the rewards.
         rewards = dataset.store.column("rewards", dataset.rows)
@@ -69,7 +69,7 @@ class FittedQ:
             drawn = rng.choice(len(dataset.rows), UPDATES * self._learning.batch_size)
             batch = dataset.batch(dataset.rows[drawn], self._gamma)
             batch = batch._replace(returns=batch.returns / self.scale)
-            self._learner.stage(PolicyBatch(*batch[:-1], next_actions[drawn]), iteration, UPDATES)()
+            self._learner.stage(PolicyBatch(*batch[:6], next_actions[drawn]), iteration, UPDATES)()
             self._learner.sync_target()
             curve.append(self.scale * float(self._q.q_values(starts)[first_actions].mean()))
         return curve

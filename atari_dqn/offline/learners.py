@@ -17,6 +17,7 @@ from atari_dqn.offline.advantage import contrasts
 from atari_dqn.offline.dataset import Dataset
 from atari_dqn.offline.plan import plan_offline
 from atari_dqn.runs.folder import RunFolder
+from atari_dqn.startup import load_tensorflow
 from atari_dqn.state import write_bytes
 from atari_dqn.training.jobs import Result, launch
 from atari_dqn.training.plan import Extras, Plan
@@ -41,12 +42,12 @@ class Learners:
     given: dict[str, Any]
     folds: int
     floor: float
-    clip: float
+    clip: float | None
     quiet: bool
     launched: float = field(default_factory=time.monotonic)  # `max_time` is shared by all its DQNs
 
     def __post_init__(self) -> None:
-        if not 0 <= self.floor <= 1 or not 0 <= self.clip < np.inf:
+        if not 0 <= self.floor <= 1 or not 0 <= (self.clip or 0) < np.inf:
             raise InputError("--floor must be from 0 to 1, and --clip 0 (off) or more.")
 
     def _extras(self) -> Extras:
@@ -70,7 +71,7 @@ class Learners:
         if plan.new:
             with folder.locked():
                 folder.write_identity(plan.identity)
-                folder.write_config(plan.config, plan.identity.traits)
+                folder.write_config(plan.lasting, plan.identity.traits)
         return plan.config
 
     def dqn(self, path: Path) -> Result:
@@ -118,7 +119,8 @@ class Learners:
     def _fit_once(self, path: Path, fit: Callable[[Config], keras.Model]) -> Path:
         folder, config = RunFolder(path), self.claim(path)
         if not folder.model_file.exists():
-            from atari_dqn.agents.policy import keras_file
+            load_tensorflow(config.device)
+            from atari_dqn.agents.files import keras_file
 
             with folder.locked():
                 write_bytes(folder.model_file, keras_file(fit(config)))

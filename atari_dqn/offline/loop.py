@@ -37,7 +37,7 @@ class OfflineLoop(Loop):
     def save(self) -> State:
         return super().save() | self._sampler.save()
 
-    def restore(self, state: State, replay_state: State | None) -> bool:
+    def restore(self, state: State, replay_state: State | None, current: bool = True) -> bool:
         self.step = state["step"]
         self._sampler.restore(state)
         self._restore_batch(state, self._gather)

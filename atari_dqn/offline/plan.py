@@ -30,7 +30,7 @@ def resolve_offline(dataset: Dataset, given: dict[str, Any]) -> tuple[Config, Id
     config = resolve(others, dataset.spaces, traits, usable_cores(), inherited=env_settings)
     if "env" in given:
         _require_fitting_env(config, dataset)
-    return config.replace(**ONLINE_ONLY), Identity(dataset.spaces, traits, (), dataset.sha256)
+    return config.replace(**ONLINE_ONLY), Identity(dataset.learnable_spaces, traits, (), dataset.sha256)
 
 
 def plan_offline(dataset: Dataset, folder: RunFolder, given: dict[str, Any], extras: Extras) -> Plan:
@@ -38,7 +38,7 @@ def plan_offline(dataset: Dataset, folder: RunFolder, given: dict[str, Any], ext
     if not folder.exists():
         config, identity = resolve_offline(dataset, given)
         folder.require_unused()
-        return Plan(folder, config, identity, new=True, chose_threads=not given.get("threads"))
+        return Plan(folder, config, identity)
     plan = plan_continuation(folder, names.canonical(given), extras)
     if plan.identity.data_sha256 != dataset.sha256:
         raise InputError(f"{folder.path} was trained on other data. Give the same, or another folder.")

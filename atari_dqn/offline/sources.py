@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from atari_dqn.errors import InputError
 from atari_dqn.offline import minari_format
 from atari_dqn.offline.arrays import Arrays, read_hdf5, read_npz
 from atari_dqn.offline.dataset import ENV_SETTINGS, Dataset
+from atari_dqn.offline.order import endings, in_order
 from atari_dqn.offline.table import read_table
 from atari_dqn.offline.trajectories import (
     MOST_ACTIONS,
@@ -33,7 +35,7 @@ from atari_dqn.spaces import STACK_SIZE
 log = logging.getLogger("atari_dqn")
 
 Data = Dataset | str | Path | Sequence[Sequence[Any]]
-READERS = {".csv": read_table, ".h5": read_hdf5, ".hdf5": read_hdf5}
+READERS = {".csv": read_table, ".tsv": read_table, ".h5": read_hdf5, ".hdf5": read_hdf5}
 MOST_TRAJECTORIES = 1_000_000
 
 
@@ -60,12 +62,15 @@ def _from_run(folder: RunFolder) -> Dataset:
     identity = folder.identity()
     if not identity.spaces.discrete:
         raise InputError(f"{folder.path} has continuous actions. Offline learning needs discrete ones.")
-    state = Checkpoints(folder.path).newest().replay_state()
+    checkpoints = Checkpoints(folder.path)
+    checkpoint = checkpoints.with_replay(checkpoints.newest())
+    state = checkpoint.replay_state() if checkpoint else None
     if not state or not state["count"]:
         raise InputError(f"{folder.path} has no saved replay. Make data from it with `offline collect`.")
     capacity, envs, _ = state["layout"]
     store = StepStore(identity.spaces, capacity, envs)
     store.restore(state)
+    store.keep_shaped(False)
     trajectories = []
     for first in range(store.oldest, min(store.oldest + envs, store.count)):
         rows = np.arange(first, store.count, envs)
@@ -93,43 +98,24 @@ def _from_arrays(path: Path, arrays: Arrays, actions: int | None) -> Dataset:
     if not steps:
         raise InputError(f"{path} is empty.")
 
-    terminals, ends = _endings(path, arrays)
-    reached = arrays.get("next_observations")
+    arrays = in_order(path, {name: each if "obs" in name else each.ravel() for name, each in arrays.items()})
+    terminals, ends, after_gap = endings(path, arrays)
+    seen, reached = arrays["observations"], arrays.get("next_observations")
     if reached is not None and "timeouts" not in arrays:
         ends[:-1] |= _unmarked_ends(path, _differ(reached[:-1], seen[1:]) & ~ends[:-1])
     if (count := 1 + int(ends[:-1].sum())) > MOST_TRAJECTORIES:
         raise InputError(
             f"{path} has {count:,} episodes, and the limit is {MOST_TRAJECTORIES:,}. Use part of it."
         )
-    columns = (
-        seen,
-        arrays["actions"].ravel(),
-        arrays["rewards"].ravel(),
-        seen if reached is None else reached,
-        terminals,
-    )
-    splits = (np.split(column, 1 + np.flatnonzero(ends[:-1])) for column in columns)
+    columns = seen, arrays["actions"], arrays["rewards"], seen if reached is None else reached, terminals
+    firsts = np.flatnonzero(np.append(True, ends[:-1]))
+    splits = (np.split(column, firsts[1:]) for column in columns)
     pieces = [list(piece) for piece in zip(*splits, strict=True)]
     if reached is None:
-        pieces = [piece for piece in map(_with_next_observations, pieces) if len(piece[0])]
-    return _from_columns(pieces, actions)
-
-
-def _endings(path: Path, arrays: Arrays) -> tuple[np.ndarray, np.ndarray]:
-    """Which steps are terminal, and which end their episode in any way."""
-    flags = {name: arrays[name].ravel() for name in ("terminals", "timeouts", "dones") if name in arrays}
-    ends = np.any(list(flags.values()), axis=0)
-    if "episodes" in arrays:
-        episodes = arrays["episodes"].ravel()
-        changes = episodes[1:] != episodes[:-1]
-        if changes.sum() >= len(np.unique(episodes)):
-            raise InputError(
-                f"{path}: the steps of an episode are not together. Sort them by episode and step."
-            )
-        ends[:-1] |= changes
-    if "terminals" in flags:
-        return flags["terminals"], ends
-    return flags["dones"] * (flags.get("timeouts", 0) == 0), ends
+        pieces = list(map(_with_next_observations, pieces))
+    kept = [number for number, piece in enumerate(pieces) if len(piece[0])]
+    dataset = _from_columns([pieces[number] for number in kept], actions)
+    return replace(dataset, after_gaps=dataset.first_rows[after_gap[firsts[kept]]].tolist())
 
 
 def _with_next_observations(piece: list[np.ndarray]) -> list[np.ndarray]:

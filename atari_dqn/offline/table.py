@@ -1,6 +1,5 @@
-"""Logged steps as a CSV table: one row per step, in order, under named columns."""
+"""Logged steps as a CSV table: one row per step, under named columns."""
 
-import csv
 import logging
 import re
 from pathlib import Path
@@ -14,73 +13,58 @@ log = logging.getLogger("atari_dqn")
 
 MOST_BYTES = 200 * 10**6
 FEATURE = re.compile(r"obs|state")
-COUNTERS = ("step", "t", "timestep")
-NOT_FEATURES = ("", "index", "unnamed:_0", *COUNTERS)
-WORDS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
+NOT_FEATURES = ("", "index", "unnamed:_0", "step", "t", "timestep")
 FLAGS = ("terminals", "timeouts", "dones")
 
 
 def read_table(path: Path) -> Arrays:
-    header, rows = _rows(path)
-    names = {usual: name for usual, name in usual_names(header).items() if "observations" not in usual}
-    if lacking := [name for name in ("actions", "rewards") if name not in names]:
-        raise InputError(
-            f"{path} has no column '{lacking[0][:-1]}'. Its first row must name the columns, with commas "
-            f"between them, but it reads: {','.join(header)[:200]}"
-        )
-    others = [name for name in header if name not in (*names.values(), *NOT_FEATURES)]
-    features = [name for name in others if not name.startswith("next_")]
+    from atari_dqn.tables import Table  # pandas is slow to load
+
+    if path.stat().st_size > MOST_BYTES:
+        raise InputError(f"{path} is over the limit of {MOST_BYTES // 10**6} MB. Save it as an .npz file.")
+    table = Table(path, path.read_bytes(), _lacks, "Correct it.")
+    names = {usual: name for usual, name in usual_names(table.header).items() if "observations" not in usual}
+    features = _features(
+        path, [name for name in table.header if name not in (*names.values(), *NOT_FEATURES)]
+    )
+    following = [f"next_{name}" for name in features]
+    if 0 < len(lacking := [name for name in following if name not in table.header]) < len(following):
+        raise InputError(f"{path} lacks the column {lacking[0]}. Give every next_ column, or none.")
+
+    episodes = names.pop("episodes", None)
+    arrays = {usual: table.numbers(name, 0 if usual in FLAGS else None) for usual, name in names.items()}
+    arrays["observations"] = np.column_stack([table.numbers(name) for name in features])
+    if not lacking:
+        arrays["next_observations"] = np.column_stack([table.numbers(name) for name in following])
+    if episodes:
+        labels = table.texts(episodes)
+        table.refuse(labels == "", "the episode is empty")
+        arrays["episodes"] = _ranks([label.removesuffix(".0") for label in labels])
+    return arrays
+
+
+def _lacks(header: list[str]) -> list[str]:
+    return [name for name in ("action", "reward") if f"{name}s" not in usual_names(header)]
+
+
+def _features(path: Path, columns: list[str]) -> list[str]:
+    """Numbered columns are taken by their numbers. For any others, the file's order is all there is."""
+    features = [name for name in columns if not name.startswith("next_")]
     if named := [name for name in features if FEATURE.match(name)]:
         features = named
     elif features:
         log.warning("The observation is taken from the columns %s.", ", ".join(features))
     else:
         raise InputError(f"{path} has no column for the observation. Name them obs_0, obs_1 and so on.")
-    following = [f"next_{name}" for name in features]
-    if 0 < len(lacking := [name for name in following if name not in header]) < len(following):
-        raise InputError(f"{path} lacks the column {lacking[0]}. Give every next_ column, or none.")
-
-    def numbers(name: str) -> np.ndarray:
-        column, flag = header.index(name), name in map(names.get, FLAGS)
-        return np.array([_number(cells[column], flag, f"{path}, row {row}: {name}") for row, cells in rows])
-
-    arrays = {usual: numbers(name) for usual, name in names.items() if usual != "episodes"}
-    arrays["observations"] = np.column_stack([numbers(name) for name in features])
-    if not lacking:
-        arrays["next_observations"] = np.column_stack([numbers(name) for name in following])
-    if "episodes" in names:
-        labels = [cells[header.index(names["episodes"])].strip().removesuffix(".0") for _, cells in rows]
-        if "" in labels:
-            raise InputError(f"{path}, row {rows[labels.index('')][0]}: the episode is empty. Fill it in.")
-        arrays["episodes"] = np.unique(labels, return_inverse=True)[1]
-    return arrays
+    numbered = len({re.sub(r"\d+", "0", name) for name in features}) == 1
+    return sorted(features, key=_naturally) if numbered else features
 
 
-def _rows(path: Path) -> tuple[list[str], list[tuple[int, list[str]]]]:
-    """The columns' names, and each row that is not empty with its number."""
-    if path.stat().st_size > MOST_BYTES:
-        raise InputError(f"{path} is over the limit of {MOST_BYTES // 10**6} MB. Save it as an .npz file.")
-    try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            rows = [(row, cells) for row, cells in enumerate(csv.reader(file), 1) if "".join(cells).strip()]
-    except (UnicodeDecodeError, csv.Error) as error:
-        raise InputError(f"{path} is not a CSV file in UTF-8. Save it as one.") from error
-    if len(rows) < 2:
-        raise InputError(f"{path} is empty.")
-    header = [re.sub(r"[\s-]+", "_", name.strip().lower()) for name in rows[0][1]]
-    if twice := [name for name in header if name and header.count(name) > 1]:
-        raise InputError(f"{path} has two columns named {twice[0]}. Rename one.")
-    if len(header) > 2:  # or else the missing columns are the better clue
-        for row, cells in rows[1:]:
-            if "".join(cells[len(header) :]).strip():
-                raise InputError(f"{path}, row {row}: there are more cells than columns. Check its commas.")
-            cells += [""] * (len(header) - len(cells))
-    return header, rows[1:]
+def _ranks(labels: list[str]) -> np.ndarray:
+    ranks = {label: rank for rank, label in enumerate(sorted(set(labels), key=_naturally))}
+    return np.array([ranks[label] for label in labels])
 
 
-def _number(cell: str, flag: bool, where: str) -> float:
-    text = cell.strip().lower()
-    try:
-        return WORDS[text] if text in WORDS else float(text or ("0" if flag else ""))
-    except ValueError:
-        raise InputError(f"{where} is '{cell}', which is not a number such as 1234.5. Correct it.") from None
+def _naturally(name: str) -> list[str | int]:
+    """Puts obs_2 before obs_10."""
+    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d{1,30})", name))]

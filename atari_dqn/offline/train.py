@@ -1,6 +1,5 @@
 """The `offline train` job."""
 
-import logging
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,14 +7,12 @@ from typing import Any
 from atari_dqn.config.config import Config, flag
 from atari_dqn.config.groups import NetworkSettings
 from atari_dqn.errors import InputError
-from atari_dqn.offline.dataset import ENV_SETTINGS, Dataset
+from atari_dqn.offline.dataset import ENV_SETTINGS
 from atari_dqn.offline.learners import Learners, Unfinished
 from atari_dqn.offline.sources import Data, load_data
 from atari_dqn.runs.folder import RunFolder
 from atari_dqn.state import read_json, write_json
 from atari_dqn.training.jobs import Result
-
-log = logging.getLogger("atari_dqn")
 
 OPTIONS = {"dqn": (), "clone": (), "dml": ("folds",), "sale": ("folds", "floor", "clip")}
 METHODS = tuple(OPTIONS)
@@ -28,7 +25,7 @@ CLONING_SETTINGS = {
     "threads",
     "xla",
 }
-FOLDS, FLOOR, CLIP = 2, 0.05, 0.0
+FOLDS, FLOOR = 2, 0.05
 
 
 def train(
@@ -38,7 +35,7 @@ def train(
     method: str = "dqn",
     folds: int = FOLDS,
     floor: float = FLOOR,
-    clip: float = CLIP,
+    clip: float | None = None,
     quiet: bool = False,
     **settings: Any,
 ) -> Result:
@@ -50,32 +47,24 @@ def train(
     if method not in METHODS:
         raise InputError(f"--method is one of {', '.join(METHODS)}, not {method!r}.")
     given, folder = Config(**settings).given(), RunFolder(run)
-    _refuse_unused(method, given, {"folds": folds != FOLDS, "floor": floor != FLOOR, "clip": clip != CLIP})
+    _refuse_unused(
+        method, given, {"folds": folds != FOLDS, "floor": floor != FLOOR, "clip": clip is not None}
+    )
     learners = Learners(load_data(data), given, folds, floor, clip, quiet)
     config, path = learners.config(folder.path), folder.path
-    _warn_of_unseen_actions(learners.dataset, method, config)
     try:
         if method == "dqn" and not (path / "method.json").exists():
             return learners.dqn(path)
         if method in ("dml", "sale"):
             learners.cross_fitting()
         recipe = {"method": method, "steps": config.steps, "folds": folds, "floor": floor, "clip": clip}
-        keep_recipe(folder, "method.json", recipe)
+        learners = replace(learners, clip=keep_recipe(folder, "method.json", recipe)["clip"])
         learners.claim(path)
         if method == "clone":
             return Result(learners.clone(path), "finished", 0, {})
         return Result(learners.advantage(path, method == "sale", path), "finished", config.steps, {})
     except Unfinished as unfinished:
         return replace(unfinished.result, run=path)
-
-
-def _warn_of_unseen_actions(dataset: Dataset, method: str, config: Config) -> None:
-    if method != "clone" and not config.conservative and (unseen := dataset.unseen_actions()):
-        log.warning(
-            "The data never shows these actions: %s. Their Q-values are guesses, and the policy may well "
-            "prefer them. Consider --conservative 1.",
-            ", ".join(dataset.spaces.action_names[action] for action in unseen[:20]),
-        )
 
 
 def _refuse_unused(method: str, given: dict[str, Any], changed: dict[str, bool]) -> None:
@@ -86,21 +75,25 @@ def _refuse_unused(method: str, given: dict[str, Any], changed: dict[str, bool])
         raise InputError(f"{flag(unused[0])} has no effect on --method {method}. Leave it out.")
 
 
-def keep_recipe(folder: RunFolder, name: str, recipe: dict[str, Any]) -> None:
-    """Records the arguments that shape a folder's results, or refuses others than those recorded."""
+def keep_recipe(folder: RunFolder, name: str, recipe: dict[str, Any]) -> dict[str, Any]:
+    """Records the arguments that shape a folder's results, or refuses others than those recorded.
+
+    Returns those that hold. One that is None was not given, and stays as it was recorded.
+    """
     file = folder.path / name
     if file.exists():
-        saved = Config().model_dump(mode="json") | read_json(
-            file
-        )  # a setting that came later has its default
+        saved = Config().model_dump(mode="json") | read_json(file)  # later settings have their defaults
         changed = [
-            f"{key} is {saved.get(key)}, not {new}" for key, new in recipe.items() if saved.get(key) != new
+            f"{key} is {saved.get(key)}, not {new}"
+            for key, new in recipe.items()
+            if new not in (None, saved.get(key))
         ]
         if changed:
             raise InputError(f"In {folder.path}, {'; '.join(changed)}. Use the same, or another folder.")
-        return
+        return saved
     if folder.exists():
         raise InputError(f"{folder.path} holds a run made in another way. Choose another folder.")
     folder.require_unused()
     with folder.locked():
         write_json(file, recipe)
+    return recipe

@@ -41,8 +41,8 @@ def spaces_for(observation_shape: tuple[int, ...], actions: int, masked: bool = 
     if not 1 <= actions <= MOST_ACTIONS:
         raise InputError(f"--actions must be from 1 to {MOST_ACTIONS:,}, not {actions}.")
     names = tuple(map(str, range(actions)))
-    if observation_shape in STACKS:
-        return Spaces(observation_shape, names)
+    if observation_shape in STACKS or (masked and len(observation_shape) == 3):
+        return Spaces(observation_shape, names, masked=masked)
     if not 0 < (size := math.prod(observation_shape)) <= MAX_FEATURES:
         raise InputError(
             f"Observations must be images or 1 to {MAX_FEATURES:,} numbers, not {observation_shape}."

@@ -2,48 +2,54 @@
 
     lunar_lander_study.py FOLDER
 
-Trains one online DQN at epsilon 0.1. Each of three seeds draws 200 trajectories from that training and
-runs `offline compare` on them, in a process of its own. Prints a Markdown table.
+Trains one online DQN at epsilon 0.1. Each of five seeds draws 180 trajectories from that training and runs
+`offline compare` on them. Prints a Markdown table of real returns, so fitted Q evaluation is cut short.
 """
 
 import csv
 import multiprocessing
 import statistics
 import sys
+from collections import defaultdict
 from pathlib import Path
 
 import atari_dqn
 from atari_dqn import offline
+from atari_dqn.machine import usable_cores
 
-ENV, SEEDS = "LunarLander-v3", (0, 1, 2)
-ONLINE = {"steps": "120k", "replay_size": "120k", "epsilon": 0.1, "eval_every": 0, "final_episodes": 0}
+ENV, SEEDS = "LunarLander-v3", range(5)
+ONLINE = {"preset": "vector", "steps": "120k", "replay_size": "120k", "epsilon": 0.1}
+STUDY = {"steps": "50k", "keep_every": "20k", "episodes": 40, "iterations": 10}
 
 
-def study(folder: Path, seed: int) -> None:
-    data = offline.load_data(folder / "online").subset(200, seed=seed)
-    offline.compare(data, folder / f"seed-{seed}", env=ENV, seed=seed, folds=2, steps="50k", keep_every="20k")
+def study(folder: Path, seed: int) -> list[dict[str, str]]:
+    data, out = offline.load_data(folder / "online").subset(180, seed=seed), folder / f"seed-{seed}"
+    offline.compare(data, out, env=ENV, seed=seed, quiet=True, **STUDY)
+    return list(csv.DictReader((out / "compare.csv").read_text().splitlines()))
 
 
 def main(folder: Path) -> None:
-    if atari_dqn.train(atari_dqn.Config(env=ENV, **ONLINE), folder / "online").status != "finished":
+    config = atari_dqn.Config(env=ENV, eval_every=0, final_episodes=0, **ONLINE)
+    if atari_dqn.train(config, folder / "online", quiet=True).status != "finished":
         return
     logged = offline.load_data(folder / "online")
-    print(f"{len(logged)} trajectories logged, with a mean return of {logged.returns().mean():.0f}.")
-    with multiprocessing.get_context("spawn").Pool(len(SEEDS)) as pool:
-        pool.starmap(study, [(folder, seed) for seed in SEEDS])
+    print(f"{len(logged)} trajectories logged, with a mean return of {logged.returns().mean():.0f}.\n")
+    with multiprocessing.get_context("spawn").Pool(min(len(SEEDS), usable_cores())) as pool:
+        tables = pool.starmap(study, [(folder, seed) for seed in SEEDS], chunksize=1)
 
-    tables = [
-        csv.DictReader((folder / f"seed-{seed}/compare.csv").read_text().splitlines()) for seed in SEEDS
-    ]
-    print("| updates | method | real return, by seed | mean | fitted Q value |\n|---|---|---|---|---|")
+    print("| updates | method | real return, by seed | mean |\n|---|---|---|---|")
+    by_method = defaultdict(list)
     for rows in zip(*tables, strict=True):
-        returns, values = ([float(row[column]) for row in rows] for column in ("return_mean", "value"))
-        cells = [f"{int(rows[0]['step']):,}", rows[0]["method"], ", ".join(f"{each:.0f}" for each in returns)]
-        print(
-            "|",
-            " | ".join([*cells, f"{statistics.fmean(returns):.0f}", f"{statistics.fmean(values):.1f}"]),
-            "|",
-        )
+        returns = [float(row["return_mean"]) for row in rows]
+        by_method[rows[0]["method"]].append(returns)
+        print_row(f"{int(rows[0]['step']):,}", rows[0]["method"], returns)
+    for method, checkpoints in by_method.items():
+        print_row("all", method, [statistics.fmean(seed) for seed in zip(*checkpoints, strict=True)])
+
+
+def print_row(updates: str, method: str, returns: list[float]) -> None:
+    by_seed = ", ".join(f"{each:.0f}" for each in returns)
+    print(f"| {updates} | {method} | {by_seed} | {statistics.fmean(returns):.0f} |")
 
 
 if __name__ == "__main__":

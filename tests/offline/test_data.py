@@ -150,8 +150,35 @@ def test_other_files_and_names_give_the_same_data():
     Path("clean.csv").write_text(TABLE)
     saved = TABLE.replace("obs_0", "Price").replace(",1,0\n", ",TRUE,FALSE\n").replace("\n", "\r\n\r\n")
     Path("saved.CSV").write_text(saved, encoding="utf-8-sig")
-    for name in ("names.npz", "d4rl.hdf5", "clean.csv", "saved.CSV"):
+    Path("semicolons.csv").write_text("My log\n" + TABLE.replace(",", ";").replace("-3", "-3,0"))
+    Path("tabs.tsv").write_text(TABLE.replace(",", "\t"))
+    for name in ("names.npz", "d4rl.hdf5", "clean.csv", "saved.CSV", "semicolons.csv", "tabs.tsv"):
         assert facts(offline.load_data(name)) == facts(offline.load_data(LISTS))
+
+
+def test_rows_and_columns_in_any_order_give_the_same_data_and_a_gap_splits_it():
+    header = ["episode", "step", "obs_0", "obs_1", "action", "reward", "terminated"]
+    rows = [[e, t, 10 * e + t, -t, t % 2, t, int(t == 4)] for e in (0, 1) for t in range(5)]
+
+    def loaded(rows, columns=range(7)):
+        Path("log.csv").write_text(
+            "\n".join(",".join(str(row[c]) for c in columns) for row in [header, *rows])
+        )
+        return offline.load_data("log.csv")
+
+    ordered = facts(loaded(rows))
+    assert facts(loaded(rows[::-1])) == facts(loaded(rows, range(7)[::-1])) == ordered
+    data = loaded(rows[:2] + rows[3:])
+    batch = data.batch(data.rows, 1)
+    assert batch.observations[:, 0].tolist() == [0, 3, 4, 10, 11, 12, 13, 14]
+    assert ((batch.next_observations - batch.observations)[batch.discounts > 0] == [1, -1]).all()
+    assert data.store.observations(data.start_rows)[:, 0].tolist() == [0, 10]
+
+
+def test_arrays_that_cannot_show_a_cut_off_episode_are_refused():
+    np.savez("log.npz", **{name: ARRAYS[name] for name in NAMES if name != "next_observations"})
+    with pytest.raises(InputError, match="Add `timeouts`"):
+        offline.load_data("log.npz")
 
 
 def test_without_next_observations_a_truncated_episode_loses_its_last_step():
@@ -163,7 +190,7 @@ def test_without_next_observations_a_truncated_episode_loses_its_last_step():
 @pytest.mark.parametrize(
     "text, cause",
     [
-        (TABLE.replace(",", ";"), "no column 'action'"),
+        (TABLE.replace("action", "move"), "no column 'action'"),
         (TABLE.replace("-3", "n/a"), "row 4: reward is 'n/a'"),
         (TABLE.replace("-3", "1,000"), "row 4: there are more cells"),
         ("episode,obs,action,reward,done\n1,0,0,0,0\n2,0,0,0,0\n1,0,0,0,1\n", "not together"),
@@ -181,7 +208,7 @@ def test_frames_and_tables_as_observations(shape):
     stacks = np.uint8([[1, 1, 1, 1], [1, 1, 1, 2], [1, 1, 2, 3]])
     stacked = {(4, 84, 84): stacks[..., None, None], (84, 84, 4): stacks[:, None, None]}
     seen = np.ones((3, *shape), np.uint8) * stacked.get(shape, stacks[:, -1].reshape(3, *[1] * len(shape)))
-    np.savez("log.npz", observations=seen, actions=[0, 1, 0], rewards=[0, 0, 1], terminals=[0, 0, 1])
+    np.savez("log.npz", observations=seen, actions=[0, 1, 0], rewards=[0, 0, 1], dones=[0, 0, 1])
     data = offline.load_data("log.npz")
     stored = data.store.observations(data.rows)
     if shape == (3, 2):
@@ -241,9 +268,8 @@ def test_an_environment_that_cannot_be_made_again_is_named(caplog):
     assert "the wrappers ClipReward" in caplog.text
 
 
-def test_an_action_that_the_data_never_shows_is_warned_of_and_can_be_penalised(caplog):
+def test_an_action_that_the_data_never_shows_is_never_chosen():
     costly = [[([0.0], action, -1.0 - action, [0.0], True)] for action in (0, 2, 3)]
-    settings = {"steps": 300, "hidden": 8, "learning_rate": 0.01, "quiet": True}
-    plain = offline.train(costly, "plain", **settings)
-    assert "never shows these actions: 1." in caplog.text and atari_dqn.load_agent(plain.run).act([0]) == 1
-    assert atari_dqn.load_agent(offline.train(costly, "safe", conservative=1, **settings).run).act([0]) == 0
+    offline.train(costly, "run", steps=300, hidden=8, learning_rate=0.01, xla=False, quiet=True)
+    atari_dqn.export("run", "one.keras")
+    assert atari_dqn.load_agent("run").act([0]) == atari_dqn.load_agent("one.keras").act([0]) == 0

@@ -10,9 +10,10 @@ from helpers import assert_same_run, files
 
 import atari_dqn
 from atari_dqn import InputError, offline
+from atari_dqn.agents.networks import network_of
 from atari_dqn.agents.policy import Policy
 from atari_dqn.offline import learners, supervised
-from atari_dqn.offline.advantage import corrected_values
+from atari_dqn.offline.advantage import MEDIANS, clipped, corrections
 from atari_dqn.offline.evaluate import PolicyEvaluator
 from atari_dqn.transitions import Batch
 
@@ -58,7 +59,7 @@ def log(count):
 def fixed_policy(actions, spaces):
     network = keras.Sequential([keras.Input((4,)), keras.layers.Dense(2, use_bias=False)])
     network.set_weights([np.eye(2)[[*actions, 0]]])
-    return Policy(network, spaces)
+    return Policy(network_of(network, spaces))
 
 
 @pytest.fixture(scope="module")
@@ -91,23 +92,18 @@ def test_the_expected_corrected_value_is_one_bellman_backup(backups):
     states, actions, reached = np.array(list(np.ndindex(3, 2, 4))).T
     batch = Batch(None, actions, REWARDS[states, actions], GAMMA * (reached != 3), None, None, None)
     next_q = np.vstack([q, [99, 99]])[reached]
-    corrected = corrected_values(q[states], next_q, LOGGING[states], batch, floor=0, clip=0)
+    corrected = q[states] + corrections(q[states], next_q, LOGGING[states], batch, floor=0)
     chances = LOGGING[states, actions] * MOVES[states, actions, reached]
     np.testing.assert_allclose((chances[:, None] * corrected).reshape(3, -1, 2).sum(axis=1), backup(q))
 
 
-def test_the_floor_and_the_clip():
-    batch, zeros, b = (
-        Batch(None, [1], np.array([2.0]), np.array([0]), None, None, None),
-        np.zeros((1, 2)),
-        [0.99, 0.01],
-    )
-    limits = [(0, 0), (0.1, 0), (0.1, 5)]
-    assert [corrected_values(zeros, zeros, np.array([b]), batch, *pair)[0, 1] for pair in limits] == [
-        200,
-        20,
-        5,
-    ]
+def test_the_floor_and_a_clip_that_follows_the_scale_of_the_rewards():
+    batch, zeros = Batch(None, [1], np.array([2.0]), np.array([0]), None, None, None), np.zeros((1, 2))
+    sizes = [corrections(zeros, zeros, np.array([[0.99, 0.01]]), batch, floor)[0, 1] for floor in (0, 0.1)]
+    assert sizes == [200, 20]
+    crash = np.array([[1.0, 0], [0, -1], [0, -2000]])
+    assert [clipped(crash, clip)[2, 1] for clip in (0, 5, None)] == [-2000, -5, -MEDIANS]
+    np.testing.assert_allclose(clipped(crash / 1000, None), clipped(crash, None) / 1000)
 
 
 def test_offline_dqn_learns_the_optimum_and_resumes_exactly(data, tmp_path):
