@@ -10,8 +10,10 @@ import gymnasium
 if TYPE_CHECKING:
     from atari_dqn.agents.ddpg import DDPG
     from atari_dqn.agents.dqn import DQN
+    from atari_dqn.agents.hooks import Hook
     from atari_dqn.agents.losses import Losses
     from atari_dqn.agents.networks import build_network
+    from atari_dqn.agents.td import td_loss
     from atari_dqn.config.config import Config
     from atari_dqn.envs.environments import Environments
     from atari_dqn.errors import InputError, RunError
@@ -45,6 +47,8 @@ __all__ = [
     "load_player",
     "sweep",
     "report",
+    "td_loss",
+    "Hook",
 ]
 
 # Imported on first use, so that workers, `--help` and `info` do not wait for TensorFlow.
@@ -64,6 +68,8 @@ _MODULES = {
     "save_state": "state",
     "load_state": "state",
     "Losses": "agents.losses",
+    "td_loss": "agents.td",
+    "Hook": "agents.hooks",
     "export": "evaluation.export",
     "load_player": "evaluation.player",
     "sweep": "experiments.sweep",

@@ -16,6 +16,7 @@ class Stream(IntEnum):
     DATA_SPLITS = 5
     LOSS = 6
     TRANSFORM = 7
+    ACTING = 8
 
 
 class Purpose(IntEnum):

@@ -1,8 +1,11 @@
 """What flows between the parts: steps from environments to replay, batches from replay to agents."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
+
+from atari_dqn.spaces import Spaces
 
 
 class Steps(NamedTuple):
@@ -17,6 +20,16 @@ class Steps(NamedTuple):
     life_lost: np.ndarray
 
 
+class Window(NamedTuple):
+    """The T steps from the start of each transition. All but the observations have the shape (batch, T)."""
+
+    observations: tuple[np.ndarray, ...]  # T + 1 batches; once an episode has ended, its last one repeats
+    actions: np.ndarray
+    rewards: np.ndarray
+    discounts: np.ndarray  # gamma, or 0 for a terminal step
+    valid: np.ndarray  # 1 until the episode has ended, and 0 for the steps after that
+
+
 class Batch(NamedTuple):
     """Transitions to learn from: the target is `returns + discounts * value(next_observations)`."""
 
@@ -27,3 +40,25 @@ class Batch(NamedTuple):
     next_observations: np.ndarray
     weights: np.ndarray  # importance weights
     rows: np.ndarray  # which steps these are, counted from the first ever stored
+    window: Window | None = None  # with the setting `window_steps`
+
+
+def empty_batch(spaces: Spaces, size: int, window_length: int) -> Batch:
+    """Zeros of the right shapes, to trace a loss with."""
+    seen, numbers = (
+        np.zeros((size, *spaces.observation_shape), spaces.observation_dtype),
+        np.zeros(size, np.float32),
+    )
+    steps = np.zeros((size, window_length), np.float32)
+    window = Window((seen,) * (window_length + 1), steps.astype(np.int32), steps, steps, steps)
+    actions, rows = numbers.astype(np.int32), numbers.astype(np.int64)
+    return Batch(seen, actions, numbers, numbers, seen, numbers, rows, window if window_length else None)
+
+
+def map_observations(batch: Any, change: Callable[[np.ndarray], Any]) -> Any:
+    """The batch with the same change to each of its batches of observations."""
+    if window := getattr(batch, "window", None):
+        batch = batch._replace(window=window._replace(observations=tuple(map(change, window.observations))))
+    return batch._replace(
+        observations=change(batch.observations), next_observations=change(batch.next_observations)
+    )

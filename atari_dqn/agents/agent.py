@@ -5,21 +5,35 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+import tensorflow as tf
 
+from atari_dqn.agents.compiled import Compiled
 from atari_dqn.agents.exploration import Exploration, Scheduled
 from atari_dqn.agents.learner import Learner, Update, require_finite
 from atari_dqn.agents.policy import Policy
+from atari_dqn.config.config import Config
+from atari_dqn.config.parts import TORSOS
 from atari_dqn.seeds import Stream, generator
 from atari_dqn.state import State
 from atari_dqn.transitions import Batch
 
 
 class Agent:
-    arithmetic = "layers"  # names the view that learns
+    """`policy` has the weights that learn and act. `published` is the one that is scored and saved."""
 
-    def __init__(self, policy: Policy, explore: Exploration, learner: Learner, seed: int) -> None:
-        self.policy, self._explore, self._learner = policy, explore, learner
-        self._rng = generator(seed, Stream.EXPLORATION)
+    def __init__(self, config: Config, learner: Learner, explore: Exploration) -> None:
+        self._explore, self._learner, network = explore, learner, learner.network
+        self.policy = self.published = Policy(network, config.xla, learner.device)
+        if learner.published is not network:
+            self.published = Policy(learner.published, config.xla, learner.device)
+        self._rng = generator(config.seed, Stream.EXPLORATION)
+        self._seed = int(generator(config.seed, Stream.ACTING).integers(2**63))
+        # Where the learner leaves a core free, a copy of the weights can act while they are updated.
+        overlaps = network.spaces.frames and TORSOS[config.architecture].spare_cores
+        actor = network.copy() if overlaps else network
+        self._refresh = Compiled(lambda: actor.follow(network), learner.device, False) if overlaps else None
+        key = tf.TensorSpec([2], tf.int64)
+        self._outputs = self.policy.compile(lambda x, key: actor(x, key=key), network.pack, key)
 
     @property
     def updates(self) -> int:
@@ -27,15 +41,21 @@ class Agent:
 
     def act(self, observations: np.ndarray, step: int) -> np.ndarray:
         """An action for each observation, exploring as much as is due at the run's `step`."""
-        return self._act_by(self.policy, observations, step)
+        if self._refresh:
+            self._refresh()
+        return self._choose(observations, step)
 
     def begin_acting(self, observations: np.ndarray, step: int) -> Callable[[], np.ndarray]:
         """`act` in two parts. An update may run beside the second, and does not change its result."""
+        if self._refresh and type(self).act is Agent.act:
+            self._refresh()
+            return partial(self._choose, observations, step)
         actions = self.act(observations, step)
         return lambda: actions
 
-    def _act_by(self, policy: Policy, observations: np.ndarray, step: int) -> np.ndarray:
-        outputs = policy.outputs(observations)
+    def _choose(self, observations: np.ndarray, step: int) -> np.ndarray:
+        batch, _ = self.policy.as_batch(observations)
+        outputs = self._outputs(batch, np.array([self._seed, step], np.int64)).numpy()
         require_finite(outputs, "network's output", step)
         return self._explore(outputs, step, self._rng)
 
@@ -60,9 +80,13 @@ class Agent:
         """Moves the target networks `tau` of the way to the online ones."""
         self._learner.sync_target()
 
+    def ease_in(self, step: int, steps: int) -> None:
+        """Lets the learning rate rise from nothing over so many steps, while an empty replay fills."""
+        self._learner.easing = [step, step + steps]
+
     def weights_sha256(self) -> str:
-        """Of the playing network's arrays: two saves of one model differ in their bytes."""
-        return hashlib.sha256(b"".join(w.tobytes() for w in self.policy.network.get_weights())).hexdigest()
+        """Of the published arrays: two saves of one model differ in their bytes."""
+        return hashlib.sha256(b"".join(w.tobytes() for w in self.published.source.weights())).hexdigest()
 
     def save(self) -> State:
         state = self._learner.save() | {"rng": self._rng.bit_generator.state}

@@ -1,55 +1,102 @@
-"""The layers that all networks share. Their first weights depend on the run's seed alone."""
+"""Makes each layer at its first use, and finds it by its name from then on.
 
-from collections.abc import Iterator
+So one plain function is a network's forward pass and, run on `keras.Input`, the recipe of its Keras model.
+"""
+
+import copy
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import keras
+import numpy as np
 from keras import layers
 
-from atari_dqn.agents.normalizer import new_normalizer
+from atari_dqn.agents.noisy import with_noise
 from atari_dqn.config.groups import NetworkSettings
 from atari_dqn.errors import InputError
 from atari_dqn.seeds import Stream, generator
 from atari_dqn.spaces import Spaces
 
+EPSILON = 1e-12
+# What moves on a screen is a few pixels far from the mean frame, so one deviation would make them huge.
+FRAME_DEVIATIONS = 4
+
 
 class Builder:
-    """`number` tells apart the networks of one agent."""
+    """First weights depend on the run's seed alone, and on the `number` of the network in its agent."""
 
-    def __init__(self, settings: NetworkSettings, spaces: Spaces, number: int) -> None:
-        self._settings, self.spaces = settings, spaces
+    key: Any = None  # of the pass under way
+
+    def __init__(self, settings: NetworkSettings, spaces: Spaces, number: int = 0) -> None:
+        self.settings, self.spaces = settings, spaces
         self.precision = "mixed_bfloat16" if settings.bfloat16 else "float32"  # weights stay float32
+        self.layers: dict[str, keras.Layer] = {}
+        self.unexported: dict[str, keras.Variable] = {}  # what only learning needs
         self._rng = generator(settings.seed, Stream.WEIGHTS).spawn(number + 1)[number]
 
-    def _hidden_options(self, name: str) -> dict[str, Any]:
-        initializer = keras.initializers.GlorotUniform(int(self._rng.integers(2**31)))
-        return {"kernel_initializer": initializer, "dtype": self.precision, "name": name}
+    def keyed(self, key: Any) -> "Builder":
+        same = copy.copy(self)
+        same.key = key
+        return same
 
-    def normalized(self, x: Any) -> Any:
-        if not self._settings.normalize:
-            return x
-        flat = layers.Flatten(name="flat_input", dtype=self.precision)(x)
-        normalized = new_normalizer(self.precision)(flat)
-        return layers.Reshape(x.shape[1:], name="normalized", dtype=self.precision)(normalized)
+    def layer(self, name: str, kind: Callable[..., keras.Layer], *arguments: Any, **options: Any) -> Any:
+        if name not in self.layers:
+            self.layers[name] = kind(*arguments, name=name, **options)
+        return self.layers[name]
 
-    def normalized_alike(self, x: Any) -> Any:
-        """The same for every pixel, so the background stays in view and a shifted frame is only shifted."""
-        return new_normalizer(self.precision)(x) if self._settings.normalize else x
+    def hidden(self, name: str, kind: Callable[..., keras.Layer], *arguments: Any, **options: Any) -> Any:
+        if name not in self.layers:
+            options["kernel_initializer"] = keras.initializers.GlorotUniform(int(self._rng.integers(2**31)))
+        return self.layer(name, kind, *arguments, dtype=self.precision, **options)
 
     def convolution(
         self, name: str, filters: int, size: int, stride: int, padding: str = "valid", relu: bool = True
-    ) -> keras.Layer:
-        options = self._hidden_options(name) | {"activation": "relu" if relu else None}
-        return layers.Conv2D(filters * self._settings.width, size, stride, padding, **options)
+    ) -> Any:
+        shape = filters * self.settings.width, size, stride, padding
+        return self.hidden(name, layers.Conv2D, *shape, activation="relu" if relu else None)
 
     def dense_layers(self, x: Any) -> Any:
-        for number, width in enumerate(self._settings.hidden, 1):
-            x = layers.Dense(width, **self._hidden_options(f"dense{number}"))(x)
-            if self._settings.layer_norm:
-                x = layers.LayerNormalization(name=f"norm{number}")(x)
-            x = layers.ReLU(name=f"relu{number}")(x)
+        for number, width in enumerate(self.settings.hidden, 1):
+            x = self._dense(self.hidden(f"dense{number}", layers.Dense, width), x)
+            if self.settings.layer_norm:
+                x = self.layer(f"norm{number}", layers.LayerNormalization)(x)
+            x = self.layer(f"relu{number}", layers.ReLU)(x)
         return x
+
+    def output(self, name: str, width: int, x: Any, activation: str | None = None) -> Any:
+        # From zero, early targets are rewards and not the noise of a random network.
+        return self._dense(self.layer(name, layers.Dense, width, activation, kernel_initializer="zeros"), x)
+
+    def _dense(self, layer: keras.Layer, x: Any) -> Any:
+        return with_noise(layer, x, self.unexported, self.key) if self.settings.noisy else layer(x)
+
+    def normalized(self, x: Any, alike: bool = False) -> Any:
+        """`alike` treats all pixels the same, so the background stays and a shifted frame is only shifted."""
+        if not self.settings.normalize:
+            return x
+        # Frozen, this layer is a mean and a variance per input that are saved with the weights.
+        frozen = {"center": False, "scale": False, "trainable": False, "epsilon": EPSILON}
+        normalize = self.layer("normalize", layers.BatchNormalization, dtype=self.precision, **frozen)
+        if alike:
+            return normalize(x)
+        flat = normalize(self.layer("flat_input", layers.Flatten, dtype=self.precision)(x))
+        return self.layer("normalized", layers.Reshape, tuple(x.shape[1:]), dtype=self.precision)(flat)
+
+    def calibrate(self, start: keras.KerasTensor, inputs: np.ndarray) -> bool:
+        """Centres and scales the input by this batch, unless trained weights have brought their own."""
+        normalize = self.layers.get("normalize")
+        if not normalize or normalize.moving_mean.numpy().any():
+            return False
+        x = keras.Model(start, normalize.input)(inputs).numpy().astype(np.float32)
+        if x.ndim > 2:  # not flattened, so all pixels share them
+            mean, variance = np.full(x.shape[-1], x.mean()), np.full(x.shape[-1], x.var())
+        else:
+            mean, variance = x.mean(axis=0), x.var(axis=0)
+            if self.spaces.frames:
+                variance = np.full_like(variance, FRAME_DEVIATIONS**2 * variance.mean())
+        normalize.set_weights([mean, np.where(variance > 1e-8, variance, 1)])
+        return True
 
 
 @contextmanager

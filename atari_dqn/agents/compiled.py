@@ -10,6 +10,7 @@ class Compiled:
     """Traces `function` once for these arguments, which may be `tf.TensorSpec`s."""
 
     def __init__(self, function: Callable[..., Any], device: str, xla: bool, *arguments: Any) -> None:
+        self._function = function  # which keeps its variables alive
         self._device = device  # another thread does not inherit the caller's device scope
         with tf.device(device):
             traced = tf.function(function, jit_compile=xla, autograph=False).get_concrete_function(*arguments)
@@ -22,7 +23,8 @@ class Compiled:
     def __call__(self, *tensors: Any) -> Any:
         with tf.device(self._device), tf.experimental.function_executor_type(self._executor):
             # Calling `_traced` itself would check every variable again, while it holds Python's lock.
-            return self._traced.inference_fn.call_preflattened(tf.nest.flatten(tensors) + self._variables)
+            flat = [each for each in tf.nest.flatten(tensors) if each is not None]
+            return self._traced.inference_fn.call_preflattened(flat + self._variables)
 
 
 def _calls_functions(graph: tf.Graph) -> bool:

@@ -1,17 +1,17 @@
 """Deep deterministic policy gradient (Lillicrap et al., 2016), for continuous actions."""
 
+from dataclasses import replace
+
 import keras
+import numpy as np
 import tensorflow as tf
 
 from atari_dqn.agents.agent import Agent
 from atari_dqn.agents.exploration import Exploration, GaussianNoise
-from atari_dqn.agents.heads.scalar import ScalarHead
 from atari_dqn.agents.learner import Learner
 from atari_dqn.agents.losses import Losses, Networks
-from atari_dqn.agents.networks import build_critic
+from atari_dqn.agents.networks import build_critic, network_of, through_model
 from atari_dqn.agents.objective import Objective
-from atari_dqn.agents.policy import Policy
-from atari_dqn.agents.views import View
 from atari_dqn.config.config import Config
 from atari_dqn.spaces import Spaces
 from atari_dqn.transitions import Batch
@@ -23,20 +23,28 @@ class DDPG(Agent):
     def __init__(
         self, config: Config, spaces: Spaces, network: keras.Model, exploration: Exploration | None = None
     ) -> None:
-        critic = build_critic(config, spaces)
-        self._critic = Objective(config, critic, View(critic), self._critic_loss)
-        self._actor = Objective(config, network, View(network), self._actor_loss, weighted=False)
+        # The critic reads the same batches, so the actor's frames get no preparation of their own.
+        actor = network_of(network, spaces)
+        actor = replace(actor, forward=through_model(network), prepare=np.asarray, arithmetic="layers")
+        self._critic = Objective(config, build_critic(config, spaces), {"td": self._critic_loss})
+        self._actor = Objective(config, actor, {"climb": self._actor_loss}, weighted=False)
         learner = Learner(config, {"critic": self._critic, "actor": self._actor})
-        default = GaussianNoise(spaces, config.noise, config.warmup_steps, config.decay == "exponential")
-        policy = Policy(network, spaces, config.xla, learner.device)
-        super().__init__(policy, exploration or default, learner, config.seed)
+        super().__init__(config, learner, exploration or GaussianNoise(spaces, config))
+
+    def take_critic(self, saved: dict[str, np.ndarray] | list[np.ndarray]) -> None:
+        """From a checkpoint, since a policy's file holds only the actor."""
+        online, target, _ = self._critic.networks
+        online.model.set_weights(
+            [saved[name] for name in online.variables] if isinstance(saved, dict) else saved
+        )
+        target.follow(online)
 
     def _critic_loss(self, critic: Networks, batch: Batch, key: tf.Tensor) -> Losses:
         """Q-learning, with the actor's choice in place of a maximum over actions."""
-        next_actions = self._actor.target(batch.next_observations)
+        next_actions = self._actor.networks.target(batch.next_observations)
         next_values = critic.target([batch.next_observations, next_actions])[:, 0]
         q = critic.online([batch.observations, batch.actions], training=True)[:, 0]
-        return Losses(*ScalarHead().loss(q, batch.returns, batch.discounts, next_values), q)
+        return Losses(*critic.online.head.loss(q, batch.returns, batch.discounts, next_values, key), q)
 
     def _actor_loss(self, actor: Networks, batch: Batch, key: tf.Tensor) -> Losses:
         """The actor climbs the critic's Q."""

@@ -1,33 +1,31 @@
 """Double DQN, put together from its parts. docs/dqn.md explains each."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
+from typing import Any
 
 import keras
-import numpy as np
+import tensorflow as tf
 
 from atari_dqn.agents.agent import Agent
-from atari_dqn.agents.conservative import conservative_penalty
 from atari_dqn.agents.exploration import EpsilonGreedy, Exploration
 from atari_dqn.agents.held_actions import HeldEpsilonGreedy
-from atari_dqn.agents.learner import Learner, Transform
-from atari_dqn.agents.losses import Loss
-from atari_dqn.agents.networks import choose_head, learning_view, playing_view
+from atari_dqn.agents.hooks import Hook
+from atari_dqn.agents.hooks.reset import reset
+from atari_dqn.agents.learner import Learner, Transform, each_array
+from atari_dqn.agents.losses import Term
+from atari_dqn.agents.networks import network_of
 from atari_dqn.agents.objective import Objective
-from atari_dqn.agents.policy import FrozenPolicy, Policy
-from atari_dqn.agents.targets import TargetRule
-from atari_dqn.agents.targets.greedy import greedy
-from atari_dqn.agents.targets.munchausen import munchausen
-from atari_dqn.agents.td import TDLoss
+from atari_dqn.agents.td import td_loss
 from atari_dqn.agents.transforms.shift import shift
 from atari_dqn.config.config import Config
-from atari_dqn.config.groups import LearningSettings
-from atari_dqn.config.parts import TORSOS
+from atari_dqn.seeds import Stream, generator
 from atari_dqn.spaces import Spaces
+from atari_dqn.transitions import empty_batch, map_observations
 
 
 class DQN(Agent):
-    """Trains `network`, which maps observations to one Q-value per action."""
+    """Trains `network`, which maps observations to one Q-value per action. See docs/own-parts.md."""
 
     def __init__(
         self,
@@ -35,34 +33,25 @@ class DQN(Agent):
         spaces: Spaces,
         network: keras.Model,
         exploration: Exploration | None = None,
-        loss: Loss | None = None,
+        loss: Term | Mapping[str, Any] | None = None,
         transform: Transform | None = None,
+        hooks: Mapping[str, Callable[[Objective], Hook]] | None = None,
     ) -> None:
-        view = learning_view(network, config, spaces)
-        penalty = partial(conservative_penalty, weight=config.conservative) if config.conservative else None
-        loss = loss or TDLoss(choose_head(config), choose_target_rule(config), config.double, penalty)
+        learning = network_of(network, spaces)
+        terms = dict(loss) if isinstance(loss, Mapping) else {"td": loss or td_loss}
+        if any(isinstance(term, type) for term in terms.values()):  # their layers draw from global seeds
+            keras.utils.set_random_seed(int(generator(config.seed, Stream.LOSS, 1).integers(2**31)))
+        terms = {
+            name: each(config, spaces) if isinstance(each, type) else each for name, each in terms.items()
+        }
+        example = loss and empty_batch(spaces, config.batch_size, config.window_length)
+        example = example and each_array(tf.constant, map_observations(example, learning.pack))
+        objective = Objective(config, learning, terms, example)
+        if config.reset_every:
+            objective.hooks["reset"] = reset(objective, max(1, config.reset_every // config.update_every))
+        objective.hooks |= {f"hook {name}": make(objective) for name, make in (hooks or {}).items()}
         transform = transform or (partial(shift, pixels=config.shift) if config.shift else None)
-        learner = Learner(config, {"q": Objective(config, network, view, loss)}, view.pack, transform)
         rule = HeldEpsilonGreedy if config.hold_actions else EpsilonGreedy
-        default = rule(spaces, config.epsilon, config.warmup_steps, config.decay == "exponential")
-        playing = playing_view(view, config)
-        policy = Policy(network, spaces, config.xla, learner.device, playing)
-        super().__init__(policy, exploration or default, learner, config.seed)
-        self.arithmetic = view.arithmetic
-        # Worth it where the learner leaves a core free. A subclass may act on state that learning changes.
-        overlaps = spaces.frames and TORSOS[config.architecture].spare_cores and type(self) is DQN
-        self._frozen = (
-            FrozenPolicy(network, spaces, config.xla, learner.device, playing) if overlaps else None
+        super().__init__(
+            config, Learner(config, {"q": objective}, transform), exploration or rule(spaces, config)
         )
-
-    def begin_acting(self, observations: np.ndarray, step: int) -> Callable[[], np.ndarray]:
-        if not self._frozen:
-            return super().begin_acting(observations, step)
-        self._frozen.refresh()
-        return partial(self._act_by, self._frozen, observations, step)
-
-
-def choose_target_rule(settings: LearningSettings) -> TargetRule:
-    if settings.munchausen:
-        return partial(munchausen, scale=settings.munchausen, temperature=settings.munchausen_temperature)
-    return greedy

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from atari_dqn.config.values import Schedule, value_at
+from atari_dqn.config.groups import ExplorationSettings
+from atari_dqn.config.values import value_at
 from atari_dqn.spaces import FORBIDDEN, Spaces
 from atari_dqn.state import State
 
@@ -19,12 +20,12 @@ A user's own keeps no state and draws from that generator only, so that a run re
 @dataclass(frozen=True)
 class Scheduled:
     spaces: Spaces
-    schedule: Schedule
-    warmup_steps: int
-    exponential: bool
+    settings: ExplorationSettings
 
     def level(self, step: int) -> float:
-        return value_at(self.schedule, step - self.warmup_steps, self.exponential)
+        settings = self.settings
+        schedule = settings.epsilon if self.spaces.discrete else settings.noise
+        return value_at(schedule, settings.steps_learned(step), settings.decay == "exponential")
 
     def save(self) -> State:
         return {}
@@ -54,6 +55,6 @@ class GaussianNoise(Scheduled):
 
     def __call__(self, actions: np.ndarray, step: int, rng: np.random.Generator) -> np.ndarray:
         low, high = np.array(self.spaces.action_low), np.array(self.spaces.action_high)
-        if step < self.warmup_steps:
+        if self.settings.steps_learned(step) < 0:
             return rng.uniform(low, high, actions.shape)
         return np.clip(rng.normal(actions, self.level(step) * (high - low) / 2), low, high)

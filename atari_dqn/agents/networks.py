@@ -1,8 +1,10 @@
-"""A torso, dense layers and a head. All are stock Keras layers, so a saved network opens anywhere."""
+"""Makes networks: a torso, dense layers and a head, or a Keras model of the user's own."""
 
+import inspect
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from importlib import import_module
-from types import ModuleType
 from typing import Any
 
 import keras
@@ -10,103 +12,121 @@ import numpy as np
 from keras import layers
 
 from atari_dqn.agents.builder import Builder, keras_defaults, require_stock_keras
-from atari_dqn.agents.heads import Head, output_layer
-from atari_dqn.agents.heads.quantile import QuantileHead
-from atari_dqn.agents.heads.scalar import ScalarHead
-from atari_dqn.agents.variables import structure
-from atari_dqn.agents.views import View, masked
+from atari_dqn.agents.heads import Head, Outputs
+from atari_dqn.agents.heads.actor import Actor, rescaled
+from atari_dqn.agents.heads.scalar import Scalar
+from atari_dqn.agents.network import Network
+from atari_dqn.agents.variables import variable_names
 from atari_dqn.config.groups import NetworkSettings
 from atari_dqn.config.parts import TORSOS
 from atari_dqn.errors import InputError
 from atari_dqn.spaces import Spaces
 
-NetworkFactory = Callable[[Spaces], keras.Model]
-
-
-def choose_head(settings: NetworkSettings) -> Head:
-    return QuantileHead(settings.quantiles) if settings.quantiles else ScalarHead()
+NetworkFactory = Callable[..., keras.Model]
 
 
 def build_network(config: NetworkSettings, spaces: Spaces) -> keras.Model:
-    """The policy network: observations in; Q-values out, or for continuous actions the action."""
-    return _build(config, spaces)[0]
+    """The policy's Keras model: observations in; Q-values out, or for continuous actions the action."""
+    return stock_network(config, spaces).model
 
 
 @keras_defaults()
-def _build(settings: NetworkSettings, spaces: Spaces) -> tuple[keras.Model, Any]:
-    """The network, and the outputs inside it that learn."""
-    builder = Builder(settings, spaces, number=0)
-    observations, features = _torso_layers(settings, spaces, builder)
-    features = builder.dense_layers(features)
-    if spaces.discrete:
-        learning, playing = choose_head(settings).build(features, spaces.outputs, settings.dueling)
-    else:
-        low, high = np.array(spaces.action_low), np.array(spaces.action_high)
-        unit = output_layer(spaces.outputs, "unit_action", activation="tanh")(features)
-        learning = playing = _rescale(unit, (high - low) / 2, (high + low) / 2, "action")
-    return keras.Model(observations, playing, name="policy"), learning
-
-
-@keras_defaults()
-def build_critic(settings: NetworkSettings, spaces: Spaces) -> keras.Model:
-    """Observations and continuous actions in, one Q-value out."""
-    builder = Builder(settings, spaces, number=1)
-    observations, features = _torso_layers(settings, spaces, builder)
-    actions = keras.Input(spaces.action_shape, name="actions")
-    low, high = np.array(spaces.action_low), np.array(spaces.action_high)
-    unit = _rescale(actions, 2 / (high - low), -(high + low) / (high - low), "unit_action")
-    features = builder.dense_layers(layers.Concatenate(name="joined")([features, unit]))
-    return keras.Model([observations, actions], output_layer(1, "q_value")(features), name="critic")
-
-
-def build_custom(factory: NetworkFactory, config: NetworkSettings, spaces: Spaces) -> keras.Model:
-    require_stock_keras()
-    keras.utils.set_random_seed(config.seed)
-    network = factory(spaces)
-    outputs = network(np.zeros((1, *spaces.observation_shape), spaces.observation_dtype))
-    if getattr(outputs, "shape", None) != (1, spaces.outputs):
-        raise InputError(f"The network must give one output of shape (N, {spaces.outputs}).")
-    return network
-
-
-def learning_view(network: keras.Model, settings: NetworkSettings, spaces: Spaces) -> View:
-    """The fastest way to the head's outputs."""
-    view = stock_view(network, settings, spaces)
-    if not view and settings.quantiles:
-        raise InputError("--quantiles needs the network that the settings describe, not one of your own.")
-    return masked(view or View(network), spaces)
-
-
-@keras_defaults()
-def stock_view(network: keras.Model, settings: NetworkSettings, spaces: Spaces) -> View | None:
-    """Only the network that the settings describe is looked into, so a layer's name alone decides nothing."""
-    if TORSOS[settings.architecture].fits(spaces):
-        described, outputs = _build(settings, spaces)
-        if structure(described) == structure(network):
-            head = next(layer.name for layer in described.layers if layer.output is outputs)
-            up_to_head = keras.Model(network.inputs[0], network.get_layer(head).output)
-            return getattr(_torso(settings), "fast_view", View)(up_to_head)
-    return None
-
-
-def playing_view(view: View, settings: NetworkSettings) -> View:
-    """From a view of the head's outputs to one of the Q-values."""
-    head = choose_head(settings)
-    return view._replace(
-        forward=lambda inputs, training: head.q_values(view.forward(inputs, training=training))
+def stock_network(settings: NetworkSettings, spaces: Spaces) -> Network:
+    builder, head = Builder(settings, spaces), choose_head(settings, spaces)
+    torso, start, feature_map = _torso(builder)
+    model = keras.Model(start, _top(head, feature_map, builder).q, name="policy")
+    return _network(
+        model,
+        spaces,
+        head,
+        lambda x, key, training: _top(head, torso.build(x, builder), builder.keyed(key)),
+        builder,
+        calibrate=partial(builder.calibrate, start),
+        channels=feature_map.shape[-1] if len(feature_map.shape) > 2 else 0,
+        **getattr(torso, "shortcuts", lambda settings: {})(settings),
     )
 
 
-def _torso(settings: NetworkSettings) -> ModuleType:
-    return import_module(f"atari_dqn.agents.torsos.{settings.architecture}")
+@keras_defaults()
+def build_critic(settings: NetworkSettings, spaces: Spaces) -> Network:
+    """Observations and continuous actions in, one Q-value out."""
+    builder = Builder(settings, spaces, number=1)
+    _, start, feature_map = _torso(builder)
+    actions = keras.Input(spaces.action_shape, name="actions")
+    low, high = np.array(spaces.action_low), np.array(spaces.action_high)
+    unit = rescaled(actions, 2 / (high - low), -(high + low) / (high - low), "unit_action", builder)
+    joined = layers.Concatenate(name="joined")([layers.Flatten(name="flatten")(feature_map), unit])
+    q = builder.output("q_value", 1, builder.dense_layers(joined))
+    model = keras.Model([start, actions], q, name="critic")
+    return replace(network_of(model, spaces), calibrate=partial(builder.calibrate, start))
 
 
-def _torso_layers(settings: NetworkSettings, spaces: Spaces, builder: Builder) -> tuple[Any, Any]:
-    if not TORSOS[settings.architecture].fits(spaces):
-        raise InputError(f"architecture='{settings.architecture}' does not fit {spaces.describe()}.")
-    observations = keras.Input(spaces.observation_shape, dtype=spaces.observation_dtype, name="observations")
-    return observations, layers.Flatten(name="flatten")(_torso(settings).build(observations, builder))
+def build_custom(factory: NetworkFactory, settings: NetworkSettings, spaces: Spaces) -> keras.Model:
+    """A factory that takes `head` hands it its features, and so gets the run's dense layers and head."""
+    require_stock_keras()
+    keras.utils.set_random_seed(settings.seed)
+    builder, head, given = Builder(settings, spaces), choose_head(settings, spaces), []
+
+    @keras_defaults()
+    def add_head(features: keras.KerasTensor) -> keras.KerasTensor:
+        given.append(features)
+        return _top(head, features, builder).q
+
+    options = {"head": add_head} if "head" in inspect.signature(factory).parameters else {}
+    model = factory(replace(spaces, observation_shape=spaces.input_shape), **options)
+    outputs = model(np.zeros((1, *spaces.input_shape), spaces.observation_dtype))
+    if getattr(outputs, "shape", None) != (1, spaces.outputs):
+        raise InputError(f"The network must give one output of shape (N, {spaces.outputs}).")
+    if given:
+        torso = keras.Model(model.inputs[0], given[0])
+
+        def forward(x: Any, key: Any, training: bool) -> Outputs:
+            return _top(head, torso(x, training=training), builder.keyed(key))
+
+        _network(model, spaces, head, forward, builder)
+    return model
 
 
-def _rescale(tensor: Any, scale: np.ndarray, offset: np.ndarray, name: str) -> Any:
-    return layers.Rescaling(scale.tolist(), offset.tolist(), name=name)(tensor)
+def network_of(model: keras.Model, spaces: Spaces) -> Network:
+    """The one that this model was exported from. Any other model is a network that gives Q-values alone."""
+    if made := getattr(model, "exported_from", None):
+        return replace(made, spaces=spaces)
+    return _network(model, spaces, Scalar(NetworkSettings()), through_model(model))
+
+
+def through_model(model: keras.Model) -> Callable[..., Outputs]:
+    return lambda x, key, training: Outputs(None, q := model(x, training=training), q)
+
+
+def choose_head(settings: NetworkSettings, spaces: Spaces) -> Head:
+    if not spaces.discrete:
+        return Actor(settings)
+    module = import_module(f"atari_dqn.agents.heads.{settings.head_name}")
+    return getattr(module, settings.head_name.title().replace("_", ""))(settings)
+
+
+def _torso(builder: Builder) -> tuple[Any, Any, Any]:
+    """Its module, and the two ends of its Keras layers."""
+    name, spaces = builder.settings.architecture, builder.spaces
+    if not TORSOS[name].fits(spaces):
+        raise InputError(f"architecture='{name}' does not fit {spaces.describe()}.")
+    torso = import_module(f"atari_dqn.agents.torsos.{name}")
+    start = keras.Input(spaces.input_shape, dtype=spaces.observation_dtype, name="observations")
+    return torso, start, torso.build(start, builder)
+
+
+def _top(head: Head, feature_map: Any, builder: Builder) -> Outputs:
+    return head.outputs(builder.layer("flatten", layers.Flatten)(feature_map), builder)
+
+
+def _network(
+    model: keras.Model, spaces: Spaces, head: Head, forward: Any, builder: Builder | None = None, **rest: Any
+) -> Network:
+    sources = dict(zip(variable_names(model), model.variables, strict=True))
+    if builder:
+        sources, rest = sources | builder.unexported, rest | {"layers": builder.layers}
+    variables = {name: source.value for name, source in sources.items()}
+    network = Network(model, spaces, head, forward, variables, list(sources.values()), **rest)
+    if builder:
+        model.exported_from = network  # the public parts hand the model around, and the agent needs this
+    return network

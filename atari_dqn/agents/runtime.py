@@ -2,8 +2,10 @@
 
 from contextlib import suppress
 
+import keras
 import tensorflow as tf
 
+from atari_dqn.agents.variables import named_layers
 from atari_dqn.errors import InputError
 from atari_dqn.machine import keep_freed_memory
 from atari_dqn.stderr import silenced
@@ -25,13 +27,23 @@ def start_tensorflow(threads: int, device: str, overlap: bool = False) -> tuple[
     with suppress(RuntimeError):
         tf.config.threading.set_intra_op_parallelism_threads(threads)
         tf.config.threading.set_inter_op_parallelism_threads(2 if overlap else 1)
-        for gpu in gpus:
+        if device == "cpu":
+            tf.config.set_visible_devices([], "GPU")
+        for gpu in gpus if on_gpu else ():
             tf.config.experimental.set_memory_growth(gpu, True)  # so that runs can share it
     with silenced():
-        tf.constant(0)  # the first operation initialises it
+        # The first operation initialises it, and the first in bfloat16 may complain of the processor.
+        tf.matmul(*tf.ones((2, 1, 1), tf.bfloat16))
     if on_gpu:
         tf.config.experimental.enable_op_determinism()
     return tf.config.threading.get_intra_op_parallelism_threads(), "GPU:0" if on_gpu else "CPU:0"
+
+
+def refuse_inexact_xla(model: keras.Model, device: str) -> None:
+    if device.startswith("GPU") and any(
+        "MaxPool" in type(layer).__name__ for _, layer in named_layers(model)
+    ):
+        raise InputError("On a GPU, XLA has no deterministic gradient for max pooling. Use --no-xla.")
 
 
 def device_model(device: str) -> dict[str, str]:

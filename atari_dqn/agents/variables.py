@@ -1,42 +1,52 @@
-"""Names for a network's variables and a description of its layers, the same in every process."""
+"""Names for variables that are the same in every process."""
 
 import re
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import keras
+import tensorflow as tf
 
-# What a layer computes, as far as stock layers say it. Keras adds other keys from version to version.
-TELLING = (
-    *("activation", "units", "filters", "kernel_size", "strides", "padding", "pool_size", "rate"),
-    *("use_bias", "trainable", "epsilon", "axis", "target_shape", "scale", "offset"),
-)
+from atari_dqn.agents.losses import Networks, Term
+from atari_dqn.errors import InputError
+
+OF_A_TERM = "terms/"  # starts the name of a variable that a term of the loss brought
 
 
-def variable_names(network: keras.Model) -> list[str]:
-    """One for each of `network.variables`, such as "conv1/kernel"."""
-    owners = {id(each): name for name, layer in _named_layers(network) for each in layer.variables}
-    names = (f"{owners.get(id(each), 'model')}/{_without_number(each.name)}" for each in network.variables)
+def variable_names(model: keras.Model) -> list[str]:
+    """One for each of `model.variables`, such as "conv1/kernel"."""
+    owners = {id(each): name for name, layer in named_layers(model) for each in layer.variables}
+    names = (f"{owners.get(id(each), 'model')}/{_without_number(each.name)}" for each in model.variables)
     return list(_numbered(names))
 
 
-def structure(network: keras.Model) -> list[Any]:
-    """Differs between networks that compute differently, whatever their weights."""
-    return [
-        [name, type(layer).__name__, layer.compute_dtype, _telling_options(layer)]
-        for name, layer in _named_layers(network)
-    ]
+def term_variables(terms: dict[str, Term], networks: Networks, batch: Any) -> dict[str, tf.Variable]:
+    """Those that the terms use besides the two networks. Tracing finds them wherever they are kept."""
+    known = {id(each) for network in networks[:2] for each in network.variables.values()}
+    found: dict[str, tf.Variable] = {}
+    for name, term in terms.items():
+        call = tf.function(partial(_trace, term, networks), autograph=False)
+        try:
+            traced = call.get_concrete_function(batch, tf.zeros(2, tf.int64))
+        except ValueError as error:
+            if "singleton tf.Variable" not in str(error):
+                raise
+            raise InputError("Your loss makes a layer at each call. Make it once, in a class.") from error
+        used = {id(each.handle): each for each in traced.variables if id(each) not in known}
+        new = [used[id(each)] for each in traced.captured_inputs if id(each) in used]  # in the order of use
+        names = _numbered(re.sub(r".*/|(_\d+)?:\d+$", "", each.name) for each in new)
+        found |= {f"{OF_A_TERM}{name}/{short}": each for short, each in zip(names, new, strict=True)}
+        known.update(map(id, new))
+    return found
 
 
-def _telling_options(layer: keras.Layer) -> dict[str, str]:
-    if not type(layer).__module__.startswith("keras.") or isinstance(layer, keras.layers.Lambda):
-        return {}  # its code says what it does, and its `get_config` may not work
-    options = layer.get_config()
-    return {key: str(options[key]).replace("[", "(").replace("]", ")") for key in TELLING if key in options}
+def _trace(term: Term, *arguments: Any) -> None:
+    term(*arguments)
 
 
-def _named_layers(network: keras.Model) -> Iterator[tuple[str, keras.Layer]]:
+def named_layers(network: keras.Model) -> Iterator[tuple[str, keras.Layer]]:
     layers = [layer for layer in _leaves(network) if not isinstance(layer, keras.layers.InputLayer)]
     # Keras numbers unnamed layers across the whole process: dense_7 today may be dense_2 tomorrow.
     return zip(_numbered(_without_number(layer.name) for layer in layers), layers, strict=True)

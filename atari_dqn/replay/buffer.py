@@ -4,7 +4,7 @@ import numpy as np
 
 from atari_dqn.config.config import Config
 from atari_dqn.errors import InputError
-from atari_dqn.replay.returns import assemble, horizon_at
+from atari_dqn.replay.returns import assemble, horizon_at, window
 from atari_dqn.replay.samplers import PrioritizedSampler, UniformSampler
 from atari_dqn.replay.store import StepStore
 from atari_dqn.spaces import Spaces
@@ -29,16 +29,14 @@ class ReplayBuffer:
 
     @property
     def _ready(self) -> range:
-        """The newest steps wait until the n - 1 steps after them are known."""
+        """The newest steps wait until the steps that their transitions need are known."""
         store = self._store
-        return range(
-            store.oldest, max(store.oldest, store.count - (self._config.longest_n_step - 1) * store.envs)
-        )
+        return range(store.oldest, max(store.oldest, store.count - (self._config.reach - 1) * store.envs))
 
-    def add(self, steps: Steps) -> None:
-        """Stores one step of each environment."""
+    def add(self, steps: Steps, rewards: np.ndarray | None = None) -> None:
+        """Stores one step of each environment. `rewards` are learned from in place of its own."""
         was_ready = self._ready
-        self._store.add(steps)
+        self._store.add(steps, rewards)
         self._sampler.move(was_ready, self._ready)
 
     def cut(self, envs: list[int]) -> None:
@@ -49,17 +47,17 @@ class ReplayBuffer:
         """Draws transitions. The run's `step` anneals n, gamma and the importance weights."""
         if not self._ready:
             raise InputError("The replay holds no whole transition yet. Add at least n_step ticks first.")
-        return self.gather(*self._sampler.draw(self._ready, size, step - self._config.warmup_steps), step)
+        return self.gather(*self._sampler.draw(self._ready, size, step), step)
 
     def gather(self, rows: np.ndarray, weights: np.ndarray, step: int = 0) -> Batch:
         """The batch with these rows and weights."""
-        return assemble(
-            self._store, horizon_at(self._config, step - self._config.warmup_steps), rows, weights
-        )
+        horizon, length = horizon_at(self._config, step), self._config.window_length
+        batch = assemble(self._store, horizon, rows, weights)
+        return batch._replace(window=window(self._store, horizon, rows, length)) if length else batch
 
     def with_hindsight(self, size: int, step: int) -> Batch | None:
         """Recent transitions that last until the discount has nearly run out, if there are any yet."""
-        store, horizon = self._store, horizon_at(self._config, step - self._config.warmup_steps)
+        store, horizon = self._store, horizon_at(self._config, step)
         wanted = 3 / max(1 - horizon.gamma, 0.003)  # leaves a discount of 5%, in at most 1,000 steps
         if not (n_step := min(round(wanted), len(self) // store.envs // 2)):
             return None
@@ -77,5 +75,6 @@ class ReplayBuffer:
         return self._store.save() | {"sampler": self._sampler.save()}
 
     def restore(self, state: State) -> None:
+        """A buffer of another size takes the newest steps that fit."""
         self._store.restore(state)
-        self._sampler.restore(state["sampler"])
+        self._sampler.restore(state["sampler"], self._ready, state["layout"][0])

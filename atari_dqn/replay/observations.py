@@ -98,7 +98,9 @@ class FrameStore:
         pixels = np.frombuffer(b"".join([frames[position] for position in positions.tolist()]), np.uint8)
         # OpenCV interleaves the four planes many times faster than a NumPy transpose.
         planes = pixels.reshape(STACK_SIZE, -1, FRAME_SIZE, self._channels)
-        return cv2.merge(list(planes)).reshape(addresses.shape[1], FRAME_SIZE, FRAME_SIZE, -1)
+        return cv2.merge(list(planes)).reshape(
+            addresses.shape[1], -1, FRAME_SIZE, STACK_SIZE * self._channels
+        )
 
     def forget_before(self, segment: int) -> None:
         self._segments.pop(segment - 1, None)

@@ -1,17 +1,20 @@
-"""From stored steps to n-step transitions."""
+"""From stored steps to runs of consecutive ones, and from those to transitions."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from atari_dqn.config.groups import ReplaySettings
 from atari_dqn.replay.store import StepStore
-from atari_dqn.transitions import Batch
+from atari_dqn.transitions import Batch, Window
 
 
-def horizon_at(settings: ReplaySettings, steps_learned: int) -> ReplaySettings:
+def horizon_at(settings: ReplaySettings, step: int) -> ReplaySettings:
     """The n and gamma of this moment, annealed as by Schwarzer et al. (2023).
 
     Many rewards under a short horizon are quick to learn from. Few rewards under a long one end up better.
     """
+    steps_learned = settings.steps_learned(step)
     if not settings.anneal_steps or steps_learned >= settings.anneal_steps:
         return settings
     done = max(0, steps_learned) / settings.anneal_steps
@@ -20,34 +23,67 @@ def horizon_at(settings: ReplaySettings, steps_learned: int) -> ReplaySettings:
     return settings.model_copy(update={"n_step": n_step, "gamma": gamma})
 
 
-def assemble(store: StepStore, settings: ReplaySettings, rows: np.ndarray, weights: np.ndarray) -> Batch:
-    """The transitions that start at `rows`, each of which must have its next n - 1 ticks stored."""
-    ahead = np.arange(settings.n_step)[:, None]
-    window = rows + ahead * store.envs  # (n, batch)
+class Spans(NamedTuple):
+    """Consecutive steps without their observations, which cost far more to fetch. Shapes are (T, batch)."""
 
-    terminal = store.column("terminated", window)
+    rows: np.ndarray
+    counted: np.ndarray  # false once the episode has ended
+    rewards: np.ndarray
+    terminal: np.ndarray
+
+
+def spans(store: StepStore, settings: ReplaySettings, starts: np.ndarray, length: int) -> Spans:
+    """Each start must have its next `length` - 1 ticks stored."""
+    ahead = np.arange(length)[:, None]
+    rows = starts + ahead * store.envs
+    terminal = store.column("terminated", rows)
     if settings.life_loss_terminal:
-        terminal |= store.column("life_lost", window)
-    ages = store.column("ages", window)
+        terminal |= store.column("life_lost", rows)
+    ages = store.column("ages", rows)
     counted = ages == ages[0] + ahead  # still the same episode
     counted[1:] &= ~np.logical_or.accumulate(terminal)[:-1]
-    lengths = counted.sum(axis=0)
+    if store.shaped:
+        rewards = store.column("shaped", rows)
+    else:
+        rewards = clipped(settings, store.column("rewards", rows))
+    return Spans(rows, counted, rewards * counted, terminal & counted)
 
-    rewards = store.column("rewards", window)
-    if settings.clip_rewards:
-        rewards = np.sign(rewards)
-    returns = (settings.gamma**ahead * rewards * counted).sum(axis=0)
-    discounts = np.where((terminal & counted).any(axis=0), 0, settings.gamma**lengths)
 
-    # One request for both ends, since their stacks share frames.
-    last_rows = rows + (lengths - 1) * store.envs
-    ends = store.observations(np.concatenate([rows, last_rows]), after=np.repeat([False, True], len(rows)))
+def clipped(settings: ReplaySettings, rewards: np.ndarray) -> np.ndarray:
+    return np.sign(rewards) if settings.clip_rewards else rewards
+
+
+def assemble(store: StepStore, settings: ReplaySettings, rows: np.ndarray, weights: np.ndarray) -> Batch:
+    """The n-step transitions that start at `rows`."""
+    span = spans(store, settings, rows, settings.n_step)
+    lengths = span.counted.sum(axis=0)
+    returns = (settings.gamma ** np.arange(settings.n_step)[:, None] * span.rewards).sum(axis=0)
+    discounts = np.where(span.terminal.any(axis=0), 0, settings.gamma**lengths)
+    first, last = _observations(store, rows, lengths[None])
     return Batch(
-        observations=ends[: len(rows)],
+        observations=first,
         actions=store.column("actions", rows),
         returns=returns.astype(np.float32),
         discounts=discounts.astype(np.float32),
-        next_observations=ends[len(rows) :],
+        next_observations=last,
         weights=weights,
         rows=rows,
     )
+
+
+def window(store: StepStore, settings: ReplaySettings, rows: np.ndarray, length: int) -> Window:
+    span = spans(store, settings, rows, length)
+    return Window(
+        observations=_observations(store, rows, span.counted.cumsum(axis=0)),
+        actions=store.column("actions", span.rows.T),
+        rewards=span.rewards.T.astype(np.float32),
+        discounts=np.where(span.terminal.T, 0, settings.gamma).astype(np.float32),
+        valid=span.counted.T.astype(np.float32),
+    )
+
+
+def _observations(store: StepStore, rows: np.ndarray, steps: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Those before `rows`, and after each row of so many `steps`. One request, since stacks share frames."""
+    wanted = np.concatenate([rows, *(rows + (steps - 1) * store.envs)])
+    seen = store.observations(wanted, after=np.arange(len(wanted)) >= len(rows))
+    return tuple(seen.reshape(-1, len(rows), *seen.shape[1:]))

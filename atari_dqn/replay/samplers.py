@@ -18,7 +18,7 @@ class UniformSampler:
     def move(self, was_ready: range, ready: range) -> None:
         """Told whenever new rows have become ready and old ones have left."""
 
-    def draw(self, ready: range, size: int, steps_learned: int) -> tuple[np.ndarray, np.ndarray]:
+    def draw(self, ready: range, size: int, step: int) -> tuple[np.ndarray, np.ndarray]:
         """Rows and their importance weights."""
         return self._rng.integers(ready.start, ready.stop, size), np.ones(size, np.float32)
 
@@ -28,7 +28,8 @@ class UniformSampler:
     def save(self) -> State:
         return {"rng": self._rng.bit_generator.state}
 
-    def restore(self, state: State) -> None:
+    def restore(self, state: State, ready: range = range(0), size: int = 1) -> None:
+        """`size` is that of the replay that was saved."""
         self._rng.bit_generator.state = state["rng"]
 
 
@@ -47,9 +48,10 @@ class PrioritizedSampler(UniformSampler):
         self._tree.set(left % self._size, 0.0)
         self._tree.set(entered % self._size, self._highest)
 
-    def draw(self, ready: range, size: int, steps_learned: int) -> tuple[np.ndarray, np.ndarray]:
+    def draw(self, ready: range, size: int, step: int) -> tuple[np.ndarray, np.ndarray]:
         slots = self._tree.find(self._rng.random(size) * self._tree.total)
-        weights = self._tree.leaves[slots] ** -value_at(self._settings.importance_exponent, steps_learned)
+        beta = value_at(self._settings.importance_exponent, self._settings.steps_learned(step))
+        weights = self._tree.leaves[slots] ** -beta
         rows = ready.start + (slots - ready.start) % self._size
         # The paper divides by the largest weight, which lets one rare step shrink a whole update.
         return rows, (weights / weights.mean()).astype(np.float32)
@@ -64,7 +66,8 @@ class PrioritizedSampler(UniformSampler):
     def save(self) -> State:
         return super().save() | {"priorities": self._tree.leaves.copy(), "highest": self._highest}
 
-    def restore(self, state: State) -> None:
+    def restore(self, state: State, ready: range = range(0), size: int = 1) -> None:
         super().restore(state)
-        self._tree.set(np.arange(len(state["priorities"])), state["priorities"])
+        rows, self._tree = np.arange(ready.start, ready.stop), SumTree(self._size)
+        self._tree.set(rows % self._size, state["priorities"][rows % size])
         self._highest = state["highest"]

@@ -20,18 +20,17 @@ LONGEST_SEGMENT = 16_384  # steps: bounds what a checkpoint writes again
 class StepStore:
     def __init__(self, spaces: Spaces, capacity: int, envs: int) -> None:
         self.spaces, self.capacity, self.envs = spaces, capacity, envs
-        self.segment_rows = math.ceil(min(LONGEST_SEGMENT, capacity / 4) / envs) * envs
-        # The oldest step needs the frames before it, and may have been drawn one tick ago.
-        self._retained = capacity + (STACK_SIZE + 1) * envs
-        self._slots = (math.ceil(self._retained / self.segment_rows) + 1) * self.segment_rows
         try:
-            self._clear()
+            self._clear(math.ceil(min(LONGEST_SEGMENT, capacity / 4) / envs) * envs)
         except MemoryError as error:
             raise InputError(f"A replay of {capacity:,} steps does not fit. Lower --replay-size.") from error
 
-    def _clear(self) -> None:
+    def _clear(self, segment_rows: int) -> None:
+        # The oldest step needs the frames before it, and may have been drawn one tick ago.
+        self.segment_rows, self._margin = segment_rows, (STACK_SIZE + 1) * self.envs
+        self._slots = (math.ceil((self.capacity + self._margin) / segment_rows) + 1) * segment_rows
         spaces, slots = self.spaces, self._slots
-        self.count = 0
+        self.count = self._lost = 0  # the latter are the rows that had left before the store last grew
         self._next_ages = np.zeros(self.envs, np.int32)
         self._columns = {
             "actions": np.zeros((slots, *spaces.action_shape), spaces.action_dtype),
@@ -49,21 +48,36 @@ class StepStore:
 
     @property
     def oldest(self) -> int:
-        return max(0, self.count - self.capacity)
+        return max(self._lost, self.count - self.capacity)
 
     @property
     def _first_segment(self) -> int:
-        return max(0, self.count - self._retained) // self.segment_rows
+        return max(0, self.oldest - self._margin) // self.segment_rows
 
     @property
     def nbytes(self) -> int:
         rows = self.count - self._first_segment * self.segment_rows
         return self._observations.bytes_for(rows) + sum(c[:rows].nbytes for c in self._columns.values())
 
-    def add(self, steps: Steps) -> None:
+    @property
+    def shaped(self) -> bool:
+        """Whether it also holds the rewards that a user's own part made of the real ones."""
+        return "shaped" in self._columns
+
+    def keep_shaped(self, keep: bool) -> None:
+        if not keep:
+            self._columns.pop("shaped", None)
+        elif not self.shaped:
+            self._columns["shaped"] = np.zeros(self._slots, np.float32)
+
+    def add(self, steps: Steps, shaped: np.ndarray | None = None) -> None:
+        if self.shaped != (shaped is not None):
+            if self.count:
+                raise InputError("Give the replay its own `rewards` at every step, or at none.")
+            self.keep_shaped(True)
         rows = np.arange(self.count, self.count + self.envs)
         self._observations.put(rows, self._next_ages == 0, steps.observations, steps.next_observations)
-        facts = steps._asdict() | {"ages": self._next_ages}
+        facts = steps._asdict() | {"ages": self._next_ages, "shaped": shaped}
         slot = self.count % self._slots
         for name, column in self._columns.items():
             column[slot : slot + self.envs] = facts[name]
@@ -96,6 +110,7 @@ class StepStore:
         return {
             "layout": [self.capacity, self.envs, self.segment_rows],
             "count": self.count,
+            "oldest": self.oldest,
             "next_ages": self._next_ages.astype(np.int32),
             "sealed": segments,
             "tail": tail,
@@ -111,18 +126,21 @@ class StepStore:
         return {"first_row": rows.start, "columns": columns, "observations": observations}
 
     def restore(self, state: State) -> None:
-        """`state["sealed"]` may be an iterator, so that only one segment is in memory twice."""
-        if state["layout"] != [self.capacity, self.envs, self.segment_rows]:
-            capacity, envs, _ = state["layout"]
-            raise InputError(f"This replay was saved with replay_size={capacity} and envs={envs}. Use those.")
-        self._clear()
+        """From a store of any capacity. `state["sealed"]` may be an iterator, which saves memory."""
+        capacity, envs, segment_rows = state["layout"]
+        if envs != self.envs:
+            raise InputError(f"This replay was saved with envs={envs}. Use that.")
+        self._clear(segment_rows)
         self.count, self._next_ages = state["count"], state["next_ages"].copy()
+        self._lost = state.get("oldest", max(0, self.count - capacity))
         for segment in state["sealed"]:
-            self._restore_segment(segment)
+            if segment["first_row"] >= self._first_segment * segment_rows:
+                self._restore_segment(segment)
         if state["tail"]:
             self._restore_segment(state["tail"])
 
     def _restore_segment(self, segment: State) -> None:
+        self.keep_shaped("shaped" in segment["columns"])
         ages = segment["columns"]["ages"]
         rows = range(segment["first_row"], segment["first_row"] + len(ages))
         for name, column in self._columns_of(rows).items():

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from atari_dqn import DDPG, DQN, Config, InputError, RunError, build_network, load_agent
+from atari_dqn.agents.networks import network_of
 from atari_dqn.agents.policy import Policy
 from atari_dqn.agents.saliency import GradCam
 from atari_dqn.agents.torsos.halving import halve
@@ -28,7 +29,7 @@ BATCH = Batch(
 
 
 def target_weights(agent):
-    return agent._learner.objectives["q"].target.variables
+    return list(agent._learner.objectives["q"].networks.target.variables.values())
 
 
 def table_agent(**settings):
@@ -66,9 +67,20 @@ def test_gradient_clipping_and_the_learning_rate_schedule():
     assert agent.policy.network.get_weights()[0][0, 0] == pytest.approx(1.55, abs=1e-4)
 
 
+def test_weight_decay_shrinks_kernels_after_the_step_and_spares_biases():
+    network = keras.Sequential([keras.Input((2,)), keras.layers.Dense(2)])
+    network.set_weights([np.float32([[1.5, 2], [3, 1]]), np.float32([-9, -9])])
+    DQN(Config(learning_rate=0.1, weight_decay=0.5), ONE_HOT, network).learn(BATCH)
+    kernel, bias = network.get_weights()
+    np.testing.assert_allclose(kernel, 0.95 * np.array([[1.6, 2.1], [3, 1]]), atol=1e-5)
+    np.testing.assert_allclose(bias, [-8.9, -8.9], atol=1e-5)
+
+
 def test_several_updates_in_one_call_equal_single_ones():
     together, apart = table_agent(learning_rate=0.1), table_agent(learning_rate=0.1)
-    errors = together.learn(Batch(*(np.concatenate([column] * 3) for column in BATCH)), updates=3).td_errors
+    errors = together.learn(
+        Batch(*(np.concatenate([column] * 3) for column in BATCH[:7])), updates=3
+    ).td_errors
     np.testing.assert_allclose(
         errors, np.concatenate([apart.learn(BATCH).td_errors for _ in range(3)]), atol=1e-6
     )
@@ -128,7 +140,7 @@ def test_the_nature_network_and_its_dueling_head():
     network = build_network(Config(architecture="mlp", hidden=4, dueling=True), ONE_HOT)
     network.get_layer("value").bias.assign([10])
     network.get_layer("advantages").bias.assign([1, 3])
-    assert Policy(network, ONE_HOT).q_values([1, 0]).tolist() == [9, 11]
+    assert Policy(network_of(network, ONE_HOT)).q_values([1, 0]).tolist() == [9, 11]
 
 
 def test_ddpg_finds_the_best_action_within_lopsided_bounds():
@@ -163,10 +175,13 @@ def test_activations_of_a_frame_a_state_and_a_batch(pong_run):
     both = policy.activations(state[None], ["conv1", "q_values"])
     np.testing.assert_array_equal(policy.activations(frame, "conv1"), both["conv1"][0])
     np.testing.assert_array_equal(policy.activations(state, "conv1"), both["conv1"][0])
-    np.testing.assert_allclose(policy.q_values(frame), both["q_values"][0], atol=1e-6)
+    np.testing.assert_allclose(policy.q_values(state), both["q_values"][0], atol=1e-6)
     assert policy._probe.cache_info().misses == 2
     with pytest.raises(InputError, match="Did you mean 'conv2'"):
         policy.activations(state, "Conv_2")
+    for method in policy.act, policy.q_values:
+        with pytest.raises(InputError, match="load_player"):
+            method(frame)
     with pytest.raises(InputError, match="uint8"):
         policy.q_values(state / 255)
 
@@ -187,7 +202,10 @@ def test_the_overlay_lights_the_corner_that_a_network_reads():
 
 
 def test_the_light_network_weakens_what_stands_still():
-    policy, stack = Policy(build_network(Config(), FRAMES), FRAMES), np.zeros((84, 84, 4), np.uint8)
+    policy, stack = (
+        Policy(network_of(build_network(Config(), FRAMES), FRAMES)),
+        np.zeros((84, 84, 4), np.uint8),
+    )
     stack[:2, :2], stack[:2, 2:4, 3] = 255, 255
     still, new = policy.activations(stack, "motion")[0, :2]
     np.testing.assert_allclose([still, new], [[0.2] * 4, [-0.2, -0.2, -0.2, 0.8]], atol=1e-6)

@@ -6,20 +6,23 @@ import math
 import numpy as np
 import pytest
 
-from atari_dqn import DDPG, DQN, Config, InputError, Losses, build_network
-from atari_dqn.agents.conservative import conservative_penalty
-from atari_dqn.agents.heads.quantile import QuantileHead
+from atari_dqn import DDPG, DQN, Config, Hook, InputError, Losses, build_network, td_loss
+from atari_dqn.agents.heads.categorical import Categorical
+from atari_dqn.agents.heads.hl_gauss import HlGauss
+from atari_dqn.agents.heads.implicit import Implicit
+from atari_dqn.agents.heads.quantile import Quantile
 from atari_dqn.agents.held_actions import HeldEpsilonGreedy
-from atari_dqn.agents.losses import Networks
+from atari_dqn.agents.lambda_returns import lambda_returns
+from atari_dqn.agents.losses import conservative_penalty, subkey
+from atari_dqn.agents.networks import network_of
+from atari_dqn.agents.noisy import with_noise
 from atari_dqn.agents.optimizers.soap import Soap
-from atari_dqn.agents.targets.greedy import greedy
 from atari_dqn.agents.targets.munchausen import munchausen
-from atari_dqn.agents.td import TDLoss
 from atari_dqn.agents.transforms.shift import shift
 from atari_dqn.agents.variables import variable_names
 from atari_dqn.replay.returns import horizon_at
 from atari_dqn.spaces import Spaces
-from atari_dqn.transitions import Batch
+from atari_dqn.transitions import Batch, Window
 
 import keras  # isort: skip
 import tensorflow as tf  # isort: skip
@@ -31,24 +34,149 @@ BATCH = Batch(
 )
 
 
+KEY = tf.constant([1, 2], tf.int64)
+
+
 def tensor(*values):
     return tf.constant([values], tf.float32)
 
 
 def test_the_quantile_huber_loss():
     # Targets 1 + 0.5 * (-1, 6) = (0.5, 4). The predictions 0 and 1 stand for the levels 1/4 and 3/4.
-    losses, td_errors = QuantileHead(2).loss(tensor(0, 1), BATCH.returns, BATCH.discounts, tensor(-1, 6))
+    losses, td_errors = Quantile(Config()).loss(
+        tensor(0, 1), BATCH.returns, BATCH.discounts, tensor(-1, 6), KEY
+    )
     low, high = 0.25 * 0.125 + 0.25 * 3.5, 0.25 * 0.125 + 0.75 * 2.5
     assert (float(losses[0]), float(td_errors[0])) == ((low + high) / 2, 2.25 - 0.5)
 
 
-def test_double_q_chooses_by_the_online_mean_and_takes_the_targets_quantiles():
-    def online(observations, training=False):
-        return tensor([9, 9], [0, 1]) if training else tensor([0, 3], [2, 2])
+@pytest.mark.parametrize("double, td_error", [(True, 1 + 0.5 * 2.5 - 2), (False, 1 + 0.5 * 50 - 2)])
+def test_double_q_chooses_by_the_online_mean_and_takes_the_targets_quantiles(double, td_error):
+    agent = own_agent({"quantiles": 2, "double": double})
+    state = agent.save()
+    state["variables"]["q online"]["flat_quantiles/bias"][:] = 0, 3, 2, 2
+    state["variables"]["q target"]["flat_quantiles/bias"][:] = 50, 50, -1, 6
+    agent.restore(state)
+    assert agent.learn(BATCH).td_errors == [td_error]
 
-    networks = Networks(online, lambda _: tensor([50, 50], [-1, 6]))
-    double, plain = (TDLoss(QuantileHead(2), greedy, each)(networks, BATCH, None) for each in (True, False))
-    assert (float(double.td_errors[0]), float(double.q[0]), float(plain.td_errors[0])) == (1.75, 0.5, 25.5)
+
+THREE_ATOMS = Config(atoms=3, largest_return=2)  # -2, 0 and 2
+
+
+def test_c51_shares_each_moved_atom_between_its_neighbours():
+    # 1.5 + 0.5 * (-2, 0, 2) is (0.5, 1.5, 2.5), and the last is clipped to 2.
+    arguments = np.float32([1.5]), BATCH.discounts, tensor(0.5, 0.25, 0.25)
+    chances = [0, 0.5 * 0.75 + 0.25 * 0.25, 0.5 * 0.25 + 0.25 * 0.75 + 0.25]
+    assert Categorical(THREE_ATOMS).target_chances(*arguments).numpy().tolist() == [chances]
+    losses, _ = Categorical(THREE_ATOMS).loss(tensor(0.25, 0.5, 0.25), *arguments, KEY)
+    assert float(losses[0]) == pytest.approx(chances[1] * math.log(2) + chances[2] * math.log(4))
+
+
+def test_hl_gauss_spreads_the_mean_target_over_the_bins():
+    # The target is 1 + 0.5 * 0, and its deviation 0.75 * 2. The bins' edges lie -4, -2, 0 and 2 from it.
+    chances = HlGauss(THREE_ATOMS).target_chances(BATCH.returns, BATCH.discounts, tensor(0.5, 0, 0.5))
+    masses = np.diff([0.003830, 0.091211, 0.5, 0.908789])
+    np.testing.assert_allclose(chances[0], masses / masses.sum(), atol=1e-5)
+
+
+def test_iqn_weighs_each_prediction_by_the_level_that_it_was_made_for():
+    config = Config(architecture="mlp", hidden=1, head="implicit", quantiles=2)
+    network = network_of(build_network(config, SPACES), SPACES)
+    weights = {"embedding/kernel": np.eye(64, 2, -1), "embedding/bias": [1, 0], "dense1/kernel": [[1], [0]]}
+    for name, value in (weights | {"advantages/kernel": [[0, 3]]}).items():
+        network.variables[name].assign(value)
+    levels = Implicit(config).levels(1, 2, KEY).numpy()[0]
+    predicted = network.outputs(SEEN, KEY).head[:, 1]
+    np.testing.assert_allclose(predicted[0], 3 * (1 + np.cos(np.pi * levels)), atol=1e-5)
+    losses, _ = Implicit(config).loss(tensor(0, 5), BATCH.returns, BATCH.discounts, tensor(2, 2), KEY)
+    assert float(losses[0]) == pytest.approx(levels[0] * 1.5 + (1 - levels[1]) * 2.5)
+
+
+def test_a_noisy_layer_has_factorised_noise():
+    dense, variables = keras.layers.Dense(1, kernel_initializer="ones", name="d"), {}
+    x = tensor(1, 2, 3, 4)
+    assert with_noise(dense, x, variables, None) == 10
+    normal = [
+        tf.random.stateless_normal((1, size), subkey(KEY, f"d/{name}_noise")).numpy()[0]
+        for name, size in (("kernel", 4), ("bias", 1))
+    ]
+    inputs, (output,) = (np.sign(each) * np.abs(each) ** 0.5 for each in normal)
+    expected = 10 + 0.25 * output * (inputs @ [1, 2, 3, 4] + 1)  # each deviation starts at 0.5 / 2
+    assert float(with_noise(dense, x, variables, KEY)[0, 0]) == pytest.approx(expected)
+
+
+def test_lambda_returns_mix_the_networks_values_in_and_stop_with_the_episode():
+    # Rewards 1, 2 and 4. The rows go on, are cut off after two steps, and end after two.
+    window = Window(
+        observations=tuple(np.float32([[each]] * 3) for each in (0, 10, 20, 40)),  # each is its own value
+        actions=None,
+        rewards=np.float32([[1, 2, 4], [1, 2, 0], [1, 2, 0]]),
+        discounts=np.float32([[0.5, 0.5, 0.5], [0.5, 0.5, 0.5], [0.5, 0, 0.5]]),
+        valid=np.float32([[1, 1, 1], [1, 1, 0], [1, 1, 0]]),
+    )
+    batch = lambda_returns(BATCH._replace(window=window), lambda seen: seen, 0.75)
+    after_one = np.array([2 + 0.5 * (0.25 * 20 + 0.75 * (4 + 0.5 * 40)), 2 + 0.5 * 40, 2])
+    targets = batch.returns + batch.discounts * batch.next_observations[:, 0]
+    np.testing.assert_allclose(targets, 1 + 0.5 * (0.25 * 10 + 0.75 * after_one))
+
+
+def test_the_published_policy_is_an_average_and_the_last_weights_act():
+    agent, means, biases = own_agent({"average": 0.5, "learning_rate": 0.1}), [], []
+    for _ in range(4):
+        agent.learn(BATCH)
+        biases.append(agent.policy.network.get_weights()[-1][1])
+        means.append(agent.published.network.get_weights()[-1][1])
+    third = biases[1] / 3 + 2 * biases[2] / 3  # the newest has the share 1 / (0.5 * updates)
+    np.testing.assert_allclose(means, [biases[0], biases[1], third, (third + biases[3]) / 2], 1e-6)
+    assert agent.published.q_values(SEEN)[0, 1] < agent.policy.q_values(SEEN)[0, 1]
+
+
+def test_a_reset_renews_dense_layers_halves_convolutions_and_clears_the_optimiser():
+    config, spaces = (
+        Config(architecture="board", hidden=3, reset_every=8, learning_rate=0),
+        Spaces((2,), ("a", "b"), board=(1, 2)),
+    )
+    agent = DQN(config, spaces, build_network(config, spaces))
+    state, first = agent.save(), agent.save()["variables"]["q online"]
+    for array in state["variables"]["q online"].values():
+        array[:] = 0.25
+    agent.restore(state)
+    agent.learn(BATCH)
+    assert (agent.save()["variables"]["q online"]["dense1/kernel"] == 0.25).all()
+    agent.learn(BATCH)
+    now = agent.save()["variables"]
+    for name, expected in (
+        ("dense1/kernel", first["dense1/kernel"]),
+        ("conv2/kernel", 0.125 + first["conv2/kernel"] / 2),
+    ):
+        np.testing.assert_allclose(np.sort(now["q online"][name], None), np.sort(expected, None), atol=1e-6)
+        assert not np.allclose(now["q online"][name], expected)
+    np.testing.assert_equal(now["q target"], now["q online"])
+    assert not any(array.any() for array in now["q optimizer"].values())
+
+
+def test_the_learning_rate_eases_in_and_that_is_saved():
+    agent, restored = (own_agent({"learning_rate": 0.1}) for _ in range(2))
+    agent.ease_in(100, 50)
+    restored.restore(agent.save())
+    rates = [restored._learner.learning_rate(step) for step in (90, 110, 999)]
+    assert rates == pytest.approx([0, 0.02, 0.1])
+
+
+def test_terms_add_up_and_their_layers_and_hooks_are_trained_and_saved():
+    layer = keras.layers.Dense(1, kernel_initializer="zeros", bias_initializer="ones")
+
+    def extra(networks, batch, key):
+        return Losses(3 * layer(batch.observations)[:, 0])
+
+    def counter(objective):
+        count = tf.Variable(0)
+        return Hook(lambda before, after: True, lambda key: count.assign_add(1), {"count": count})
+
+    agent = own_agent({"learning_rate": 0.1}, loss={"td": td_loss, "extra": extra}, hooks={"mine": counter})
+    assert agent.learn(BATCH).loss == 0.5 + 3 and agent.logged() == {"td_loss": 0.5, "extra_loss": 3}
+    saved = agent.save()["variables"]
+    assert saved["q online"]["terms/extra/bias"] == pytest.approx(0.9) and saved["q hook mine"]["count"] == 1
 
 
 @pytest.mark.parametrize("dueling", [False, True])
@@ -96,8 +224,8 @@ def test_ddpg_bootstraps_from_the_target_critic_at_the_target_actors_action():
     assert update.td_errors[0] == pytest.approx(1 + 0.5 * 2 * (1 + 4 * 0.5) - 0.25)
 
 
-def own_agent(**parts):
-    config = Config(architecture="mlp", hidden=4)
+def own_agent(settings=None, **parts):
+    config = Config(architecture="mlp", hidden=4, **settings or {})
     return DQN(config, SPACES, build_network(config, SPACES), **parts)
 
 
@@ -155,18 +283,40 @@ def test_variables_are_restored_by_name_and_names_do_not_depend_on_the_process()
 
 def test_soap_steps_along_the_eigenvectors_of_its_gradients():
     """For gradients along (3, 4), Adam steps along (1, 1). SOAP keeps their direction."""
-    weight = keras.Variable(np.zeros((2, 1), np.float32))
+    weight = tf.Variable(tf.zeros((2, 1)))
     soap, gradient = Soap({"w": weight}, epsilon=1e-3), tf.constant([[3.0], [4.0]])
     soap.apply([gradient], tf.constant(0.1))
     np.testing.assert_allclose(weight.numpy().ravel(), [-0.1, -0.1], rtol=1e-4)
-    for chore in soap.chores:
-        chore.work()
+    for hook in soap.hooks.values():
+        hook.work(KEY)
     for _ in range(150):  # until the moments from before the turn have faded
         before = weight.numpy()
         soap.apply([gradient], tf.constant(0.1))
     np.testing.assert_allclose((weight.numpy() - before).ravel(), [-0.06, -0.08], atol=1e-3)
-    renewals = [count for count in range(1, 400) if soap.chores[1].due(count - 1, count)]
+    renewals = [count for count in range(1, 400) if soap.hooks["bases"].due(count - 1, count)]
     assert renewals == [4, 8, 16, 32, 64, 128, 256, 384]
+
+
+@pytest.mark.parametrize("channels, sizes", [(64, [6, 64, 2]), (None, [12, 32, 2])])
+def test_soap_turns_the_places_channels_and_outputs_of_a_feature_map_apart(channels, sizes):
+    """A gradient that is a product along those three axes has one direction, which SOAP then keeps."""
+    places, features, outputs = (np.linspace(1, 2, size, dtype=np.float32) for size in sizes)
+    gradient = np.einsum("p,c,o->pco", places, features, outputs).reshape(384, 2)
+    weight = tf.Variable(tf.zeros((384, 2)))
+    soap = Soap({"w": weight}, 0.1, channels)
+    assert [soap.variables[f"basis{axis}/w"].shape[0] for axis in range(3)] == sizes
+    soap.apply([gradient], tf.constant(0.0))
+    for hook in soap.hooks.values():
+        hook.work(KEY)
+    for name in "iterations", "mean/w", "square/w":
+        soap.variables[name].assign(tf.zeros_like(soap.variables[name]))
+    soap.apply([gradient], tf.constant(0.1))
+    np.testing.assert_allclose(weight, -0.1 * gradient / np.linalg.norm(gradient), atol=5e-5)
+
+
+def test_new_recipes_give_soap_the_real_number_of_channels():
+    config, spaces = Config(preset="long-v3", hidden=2), Spaces((84, 84, 4), ("a", "b"))
+    assert network_of(build_network(config, spaces), spaces).channels == 64 and config.optimizer == "soap-v2"
 
 
 def test_both_ends_of_a_transition_are_shifted_alike():
@@ -182,7 +332,10 @@ def test_both_ends_of_a_transition_are_shifted_alike():
 
 
 def test_held_actions_last_and_then_give_way_to_the_greedy_one():
-    explore, rng = HeldEpsilonGreedy(SPACES, ((0, 1.0), (1, 0.0)), 0, False), np.random.default_rng(0)
+    explore, rng = (
+        HeldEpsilonGreedy(SPACES, Config(epsilon="0:1,1:0", warmup_steps=0)),
+        np.random.default_rng(0),
+    )
     q_values = np.tile([1.0, 0.0], (20_000, 1))
     shares = [explore(q_values, step, rng).mean() for step in range(101)]
     lasts_beyond = 1 - np.cumsum([0, 1, 1 / 4]) / (math.pi**2 / 6)
@@ -190,15 +343,15 @@ def test_held_actions_last_and_then_give_way_to_the_greedy_one():
 
 
 def test_n_and_gamma_move_geometrically_and_then_stay():
-    config = Config(anneal_steps=100, first_n_step=8, n_step=2, first_gamma=0.96, gamma=0.99)
+    config = Config(anneal_steps=100, first_n_step=8, n_step=2, first_gamma=0.96, gamma=0.99, warmup_steps=0)
     horizons = [horizon_at(config, step) for step in (-5, 50, 100, 10**9)]
     assert [each.n_step for each in horizons] == [8, 4, 2, 2]
     assert [each.gamma for each in horizons] == pytest.approx([0.96, 0.98, 0.99, 0.99])
 
 
 def test_the_conservative_penalty():
-    penalty = conservative_penalty(tensor(math.log(3), 0), BATCH.actions, weight=0.5)
-    assert float(penalty[0]) == pytest.approx(0.5 * math.log(4))
+    penalty = conservative_penalty(tensor(math.log(3), 0), BATCH.actions)
+    assert float(penalty[0]) == pytest.approx(math.log(4))
 
 
 @pytest.mark.parametrize("settings", [{}, {"quantiles": 2, "munchausen": 0.5}, {"double": False}])

@@ -25,17 +25,28 @@ def transition(replay, row):
     )
 
 
-def naive(history, config, row):
+def is_terminal(step, config):
+    return step["terminated"] or (step["life_lost"] and config.life_loss_terminal)
+
+
+def naive_window(history, config, row):
     """From a plain list of whole steps."""
-    total, discount = 0.0, 1.0
+    steps = []
     for step in history[row :: config.envs][: config.n_step]:
-        total += discount * (np.sign(step["rewards"]) if config.clip_rewards else step["rewards"])
-        discount *= config.gamma
-        if step["terminated"] or (step["life_lost"] and config.life_loss_terminal):
-            return total, 0, step["next_observations"]
-        if step["truncated"] or step.get("cut"):
+        steps.append(step)
+        if is_terminal(step, config) or step["truncated"] or step.get("cut"):
             break
-    return total, discount, step["next_observations"]
+    return steps
+
+
+def naive(history, config, row):
+    steps, shaped = naive_window(history, config, row), np.sign if config.clip_rewards else float
+    total = sum(config.gamma**index * shaped(step["rewards"]) for index, step in enumerate(steps))
+    return (
+        total,
+        0 if is_terminal(steps[-1], config) else config.gamma ** len(steps),
+        steps[-1]["next_observations"],
+    )
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -44,7 +55,7 @@ def test_every_transition_equals_a_naive_reference_through_wraps_cuts_and_restor
     envs, n_step = int(rng.choice([1, 3, 8])), int(rng.integers(1, 6))
     switches = {name: bool(rng.integers(2)) for name in ("clip_rewards", "life_loss_terminal", "prioritized")}
     size = (n_step + 1) * envs + int(rng.integers(20))
-    config = Config(envs=envs, n_step=n_step, replay_size=size, gamma=0.9, **switches)
+    config = Config(envs=envs, n_step=n_step, replay_size=size, gamma=0.9, window_steps=n_step, **switches)
 
     def following(previous=None):
         if not spaces.frames:
@@ -83,6 +94,31 @@ def test_every_transition_equals_a_naive_reference_through_wraps_cuts_and_restor
             assert batch.actions[index] == history[row]["actions"]
             assert np.array_equal(batch.observations[index], history[row]["observations"])
             assert np.array_equal(batch.next_observations[index], last)
+            window, steps = batch.window, naive_window(history, config, row)
+            assert window.valid[index].tolist() == [1] * len(steps) + [0] * (n_step - len(steps))
+            assert window.actions[index, : len(steps)].tolist() == [step["actions"] for step in steps]
+            assert window.rewards[index] @ 0.9 ** np.arange(n_step) == pytest.approx(total, abs=1e-5)
+            assert window.discounts[index, : len(steps)].prod() == pytest.approx(discount)
+            for seen_then, step in zip(window.observations[1:], steps + steps[-1:] * n_step, strict=False):
+                assert np.array_equal(seen_then[index], step["next_observations"])
+
+
+@pytest.mark.parametrize("size", [7, 100])
+def test_a_buffer_of_another_size_takes_the_newest_steps_with_their_priorities(size):
+    def fill(replay, steps):
+        for step in steps:
+            before, after = (np.full((1, *STACK_SHAPE), step + lag, np.uint8) for lag in (0, 1))
+            replay.add(Steps(before, np.zeros(1), np.array([step]), after, *np.zeros((3, 1), bool)))
+
+    first, second = (ReplayBuffer(Config(replay_size=each, prioritized=True), FRAMES) for each in (20, size))
+    fill(first, range(50))
+    first.update_priorities(np.array([47]), np.array([1e4]))
+    second.restore(first.save())
+    assert len(second) == min(size, 20) and np.median(second.sample(99).rows) == 47
+    fill(second, range(50, 200))
+    batch = second.sample(3000)
+    assert set(batch.rows) == set(range(200 - size, 200))
+    assert (batch.observations[:, 0, 0] == batch.returns[:, None] + np.arange(-3, 1)).all()
 
 
 def test_a_time_limit_bootstraps_from_the_episodes_last_observation():

@@ -1,21 +1,14 @@
 """Optimisers: from the gradients of named weights to a change of those weights."""
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import tensorflow as tf
 
-
-class Chore(NamedTuple):
-    """Work between updates. `due` gets the number of updates before and after the last batch."""
-
-    due: Callable[[int, int], bool]
-    work: Callable[[], None]
+from atari_dqn.agents.hooks import Hook
 
 
 class Optimizer(Protocol):
-    chores: Sequence[Chore]
-    iterations: tf.Variable
+    hooks: dict[str, Hook]
     variables: dict[str, tf.Variable]
     """All that it remembers, by name."""
 

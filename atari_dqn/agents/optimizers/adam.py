@@ -4,7 +4,6 @@ Keras's Adam does the same arithmetic in a dozen passes over each variable, whic
 long as the backward pass.
 """
 
-import keras
 import tensorflow as tf
 
 from atari_dqn.agents.optimizers import Optimizer
@@ -13,10 +12,8 @@ BETA_1, BETA_2 = 0.9, 0.999
 
 
 class Adam(Optimizer):
-    chores = ()
-
-    def __init__(self, weights: dict[str, keras.Variable], epsilon: float) -> None:
-        self._weights, self._epsilon = weights, epsilon
+    def __init__(self, weights: dict[str, tf.Variable], epsilon: float) -> None:
+        self._weights, self._epsilon, self.hooks = weights, epsilon, {}
         self.iterations = tf.Variable(0, dtype=tf.int64)
         self.variables = {"iterations": self.iterations} | {
             f"{moment}/{name}": tf.Variable(tf.zeros(weight.shape))
@@ -29,7 +26,7 @@ class Adam(Optimizer):
         beta1_power, beta2_power = BETA_1**iterations, BETA_2**iterations
         for (name, weight), gradient in zip(self._weights.items(), gradients, strict=True):
             tf.raw_ops.ResourceApplyAdam(
-                var=weight.value.handle,
+                var=weight.handle,
                 m=self.variables[f"mean/{name}"].handle,
                 v=self.variables[f"square/{name}"].handle,
                 beta1_power=beta1_power,

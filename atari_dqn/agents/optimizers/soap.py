@@ -6,30 +6,36 @@ gradient onto the eigenvectors of its own statistics takes that out, so each upd
 
 import math
 
-import keras
 import tensorflow as tf
 
-from atari_dqn.agents.optimizers import Chore, Optimizer
+from atari_dqn.agents.hooks import Hook
+from atari_dqn.agents.optimizers import Optimizer
 from atari_dqn.config.values import crossings
 
 BETA_1, BETA_2 = 0.9, 0.99
 STATISTICS_EVERY, STATISTICS_DECAY = 4, 0.96  # in updates
 BASES_EVERY = 128  # and at each power of two before that, while the gradients change fast
 LONGEST_AXIS = 320  # turning a longer one costs more than it gives
-CHANNELS = 32
+CHANNELS = 32  # assumed where the real number is not given
 
 
 class Soap(Optimizer):
-    def __init__(self, weights: dict[str, keras.Variable], epsilon: float) -> None:
+    def __init__(self, weights: dict[str, tf.Variable], epsilon: float, channels: int | None = None) -> None:
+        """`channels` are those of the feature map that the dense layers read, or 0 if there is none."""
         self.iterations = tf.Variable(0, dtype=tf.int64)
         self._epsilon = epsilon
-        self._states = [_State(weight) for weight in weights.values()]
+        self._states = [
+            _State(weight, _as_matrix(tuple(weight.shape), channels)) for weight in weights.values()
+        ]
         self.variables = {"iterations": self.iterations} | {
             f"{kind}/{name}": variable
             for name, state in zip(weights, self._states, strict=True)
             for kind, variable in state.variables().items()
         }
-        self.chores = [Chore(_statistics_due, self._observe), Chore(_bases_due, self._renew_bases)]
+        self.hooks = {
+            "statistics": Hook(_statistics_due, self._observe),
+            "bases": Hook(_bases_due, self._renew_bases),
+        }
 
     def apply(self, gradients: list[tf.Tensor], learning_rate: tf.Tensor) -> None:
         t = tf.cast(self.iterations.assign_add(1), tf.float32)
@@ -37,11 +43,11 @@ class Soap(Optimizer):
         for state, gradient in zip(self._states, gradients, strict=True):
             state.step(gradient, rate, self._epsilon)
 
-    def _observe(self) -> None:
+    def _observe(self, key: tf.Tensor) -> None:
         for state in self._states:
             state.observe()
 
-    def _renew_bases(self) -> None:
+    def _renew_bases(self, key: tf.Tensor) -> None:
         for state in self._states:
             state.renew_bases()
 
@@ -58,8 +64,8 @@ def _bases_due(before: int, after: int) -> bool:
 class _State:
     """Of one weight array. Adam's two moments are kept in the turned axes."""
 
-    def __init__(self, weight: keras.Variable) -> None:
-        self._weight, self._shape = weight, _as_matrix(tuple(weight.shape))
+    def __init__(self, weight: tf.Variable, shape: tuple[int, ...]) -> None:
+        self._weight, self._shape = weight, shape
         sizes = {axis: size for axis, size in enumerate(self._shape) if size <= LONGEST_AXIS}
         sizes = sizes if len(self._shape) > 1 else {}
         self._mean, self._square = tf.Variable(tf.zeros(self._shape)), tf.Variable(tf.zeros(self._shape))
@@ -81,7 +87,7 @@ class _State:
         mean = self._mean.assign(BETA_1 * self._mean + (1 - BETA_1) * turned)
         square = self._square.assign(BETA_2 * self._square + (1 - BETA_2) * tf.square(turned))
         change = _turn(rate * mean * tf.math.rsqrt(square + epsilon**2), self._bases, back=True)
-        self._weight.value.assign_sub(tf.reshape(change, self._weight.shape))
+        self._weight.assign_sub(tf.reshape(change, self._weight.shape))
 
     def observe(self) -> None:
         gradient = self._gradient.value()
@@ -105,13 +111,14 @@ class _State:
             basis.assign(new_basis)
 
 
-def _as_matrix(shape: tuple[int, ...]) -> tuple[int, ...]:
+def _as_matrix(shape: tuple[int, ...], channels: int | None) -> tuple[int, ...]:
     """Inputs by outputs. A long row of inputs is a feature map, whose places and channels turn apart."""
     if len(shape) < 2:
         return shape
     inputs, outputs = math.prod(shape[:-1]), shape[-1]
-    if inputs > LONGEST_AXIS and inputs % CHANNELS == 0:
-        return inputs // CHANNELS, CHANNELS, outputs
+    channels = (shape[-2] if len(shape) == 4 and channels is not None else channels) or CHANNELS
+    if inputs > LONGEST_AXIS and inputs % channels == 0:
+        return inputs // channels, channels, outputs
     return inputs, outputs
 
 

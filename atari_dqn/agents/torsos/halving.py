@@ -1,7 +1,7 @@
-"""The first step of the small torsos, in two forms that give the same numbers.
+"""The first step of the small torsos: halve the frames, and dim what stands still.
 
-As Keras layers it lets a saved model take whole 84x84 frames. For learning, OpenCV does it on bytes
-instead, ten times faster, and TensorFlow then moves a quarter of the data.
+The Keras model does it with layers, so that it takes whole 84x84 frames. For learning, OpenCV halves the
+bytes, ten times faster, and the rest is folded into the first kernel.
 """
 
 from typing import Any
@@ -11,23 +11,24 @@ import numpy as np
 import tensorflow as tf
 from keras import layers
 
-from atari_dqn.agents.normalizer import EPSILON, normalizers
+from atari_dqn.agents.builder import EPSILON, Builder
 from atari_dqn.opencv import cv2
 from atari_dqn.spaces import FRAME_SIZE, STACK_SIZE
 
 HALF = FRAME_SIZE // 2
 
 
-def input_layers(observations: Any, still_gain: float) -> Any:
-    """Halves the frames, and dims what stands still, or missing bricks would drown a small ball."""
-    means = layers.Resizing(HALF, HALF, name="mean_of_four")(observations)
-    halved = layers.Identity(name="halved")(keras.ops.floor(means + 0.5))
-    depth = observations.shape[-1]
-    motion = layers.Conv2D(depth, 1, use_bias=False, trainable=False, name="motion")
-    mixed = motion(halved)
+def motion(x: Any, builder: Builder, still_gain: float) -> Any:
+    """Leaves this much of what stands still, or missing bricks would drown a small ball."""
+    x = keras.ops.cast(x, "float32")  # outside a compiled function, Keras would round the means of bytes
+    if not isinstance(x, keras.KerasTensor):
+        return builder.layers["motion"](x)
+    means = builder.layer("mean_of_four", layers.Resizing, HALF, HALF)(x)
+    halved = builder.layer("halved", layers.Identity)(keras.ops.floor(means + 0.5))
+    mixed = builder.layer("motion", layers.Conv2D, x.shape[-1], 1, use_bias=False, trainable=False)(halved)
     # Takes a share of each pixel's mean over the stack away.
     mix = (np.eye(STACK_SIZE) - (1 - still_gain) / STACK_SIZE) / 255
-    motion.set_weights([np.kron(mix, np.eye(depth // STACK_SIZE))[None, None]])
+    builder.layers["motion"].set_weights([np.kron(mix, np.eye(x.shape[-1] // STACK_SIZE))[None, None]])
     return mixed
 
 
@@ -40,26 +41,20 @@ def halve(frames: np.ndarray) -> np.ndarray:
     return halved.reshape(len(frames), HALF, HALF, -1)
 
 
-def can_fold(network: keras.Model) -> bool:
-    """Folding needs full precision, and one scale for all pixels, which calibration always gives."""
-    one_scale = all(np.ptp(layer.moving_variance.numpy()) == 0 for layer in normalizers(network))
-    return one_scale and network.get_layer("conv1").compute_dtype == "float32"
+def folds(x: Any, builder: Builder) -> bool:
+    """Folding needs full precision, and has no place in the Keras model."""
+    return not (isinstance(x, keras.KerasTensor) or builder.settings.bfloat16)
 
 
-def folded_input(network: keras.Model) -> tuple[tf.Tensor, tf.Tensor]:
+def folded_input(builder: Builder) -> tuple[tf.Tensor, tf.Tensor]:
     """The motion filter and the normaliser are linear, so the first kernel can do their work.
 
     Returns that kernel, and the means to take from the halved frames before it is applied. They have a row
-    for each pixel, or one row for all.
+    for each pixel, or one row for all. Calibration gives all pixels one scale.
     """
-    mix = network.get_layer("motion").kernel[0, 0]
+    mix = builder.layers["motion"].kernel[0, 0]
     mean = tf.zeros((HALF**2, mix.shape[0]))
-    for layer in normalizers(network):
-        mean = tf.matmul(tf.reshape(layer.moving_mean, (-1, mix.shape[0])), tf.linalg.inv(mix))
-        mix *= tf.math.rsqrt(layer.moving_variance[0] + EPSILON)
-    return tf.matmul(mix, network.get_layer("conv1").kernel), mean
-
-
-def layers_after(network: keras.Model, name: str) -> keras.Model:
-    """The rest of the network. The two share their weights."""
-    return keras.Model(network.get_layer(name).output, network.output)
+    if normalize := builder.layers.get("normalize"):
+        mean = tf.matmul(tf.reshape(normalize.moving_mean, (-1, mix.shape[0])), tf.linalg.inv(mix))
+        mix *= tf.math.rsqrt(normalize.moving_variance[0] + EPSILON)
+    return tf.matmul(mix, builder.layers["conv1"].kernel), mean

@@ -2,13 +2,12 @@
 
 from typing import Any
 
-import keras
 import numpy as np
 import tensorflow as tf
 
 from atari_dqn.agents.builder import Builder
-from atari_dqn.agents.torsos.halving import HALF, can_fold, folded_input, halve, input_layers, layers_after
-from atari_dqn.agents.views import View
+from atari_dqn.agents.torsos.halving import HALF, folded_input, folds, halve, motion
+from atari_dqn.config.groups import NetworkSettings
 
 STILL_GAIN = 0.2  # how much is left of what stands still
 FIRST, SECOND = 2, 3  # the size of each convolution, which is also its stride
@@ -17,32 +16,23 @@ CELLS = HALF // FIRST // SECOND
 BY_PATCH = np.arange(HALF**2).reshape((CELLS, SECOND, FIRST) * 2).transpose(0, 3, 1, 4, 2, 5).ravel()
 
 
-def build(observations: Any, builder: Builder) -> Any:
-    x = builder.normalized(input_layers(observations, STILL_GAIN))
-    x = builder.convolution("conv1", filters=16, size=FIRST, stride=FIRST)(x)
-    return builder.convolution("conv2", filters=32, size=SECOND, stride=SECOND)(x)
+def build(x: Any, builder: Builder) -> Any:
+    conv1 = builder.convolution("conv1", filters=16, size=FIRST, stride=FIRST)
+    conv2 = builder.convolution("conv2", filters=32, size=SECOND, stride=SECOND)
+    if not folds(x, builder):
+        return conv2(conv1(builder.normalized(motion(x, builder, STILL_GAIN))))
+    # Patches that do not overlap make a convolution a matrix product, if they lie one after another.
+    kernel, mean = folded_input(builder)
+    biases = tf.reshape(conv1.bias - _convolve(tf.gather(mean, BY_PATCH), kernel), [-1])  # one for each place
+    x = tf.reshape(_convolve(tf.cast(x, tf.float32), kernel), (-1, biases.shape[0]))
+    x = tf.nn.relu(tf.nn.bias_add(_convolve(tf.nn.relu(tf.nn.bias_add(x, biases)), conv2.kernel), conv2.bias))
+    return tf.reshape(x, (-1, CELLS**2 * conv2.filters))
 
 
-def fast_view(network: keras.Model) -> View:
-    """Patches that do not overlap make a convolution a matrix product, if they lie one after another."""
-    if not can_fold(network):
-        return View(layers_after(network, "halved"), halve)
-    conv1, conv2, rest = (
-        network.get_layer("conv1"),
-        network.get_layer("conv2"),
-        layers_after(network, "flatten"),
+def shortcuts(settings: NetworkSettings) -> dict[str, Any]:
+    return (
+        {"prepare": halve} if settings.bfloat16 else {"prepare": _lay_out_by_patch, "arithmetic": "patches"}
     )
-
-    def forward(patches: tf.Tensor, training: bool = False) -> tf.Tensor:
-        kernel, mean = folded_input(network)
-        mean_patches = tf.gather(mean, BY_PATCH)
-        biases = tf.reshape(conv1.bias - _convolve(mean_patches, kernel), [-1])  # one for each place
-        x = tf.reshape(_convolve(tf.cast(patches, tf.float32), kernel), (-1, biases.shape[0]))
-        x = tf.nn.relu(tf.nn.bias_add(x, biases))
-        x = tf.nn.relu(tf.nn.bias_add(_convolve(x, conv2.kernel), conv2.bias))
-        return rest(tf.reshape(x, (-1, CELLS**2 * conv2.filters)), training=training)
-
-    return View(forward, _lay_out_by_patch, arithmetic="patches")
 
 
 def _convolve(patches: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:

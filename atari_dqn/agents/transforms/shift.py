@@ -3,24 +3,23 @@
 import numpy as np
 
 from atari_dqn.spaces import FRAME_SIZE
-from atari_dqn.transitions import Batch
+from atari_dqn.transitions import Batch, map_observations
 
 
 def shift(batch: Batch, rng: np.random.Generator, pixels: int) -> Batch:
-    """Moves both ends of each transition alike, by up to `pixels` in each direction."""
+    """Moves all observations of a transition alike, by up to `pixels` in each direction."""
     down, right = rng.integers(-pixels, pixels + 1, (2, len(batch.observations)))
     offsets = ((down * FRAME_SIZE + right) * batch.observations.shape[-1]).tolist()
-    return batch._replace(
-        observations=_rolled(batch.observations, offsets),
-        next_observations=_rolled(batch.next_observations, offsets),
-    )
+    return map_observations(batch, lambda stacks: _rolled(stacks, offsets))
 
 
 def _rolled(stacks: np.ndarray, offsets: list[int]) -> np.ndarray:
     """What leaves at one edge enters at the other, because that takes two plain copies and no padding."""
     flat = stacks.reshape(len(stacks), -1)
     rolled = np.empty_like(flat)
-    for source, target, offset in zip(flat, rolled, offsets, strict=True):
+    size = FRAME_SIZE**2 * stacks.shape[-1]
+    rolled[:, size:] = flat[:, size:]  # an action mask stays where it is
+    for source, target, offset in zip(flat[:, :size], rolled[:, :size], offsets, strict=True):
         cut = -offset % len(source)
         target[: len(source) - cut], target[len(source) - cut :] = source[cut:], source[:cut]
     return rolled.reshape(stacks.shape)

@@ -1,15 +1,15 @@
-"""The fast forms of a network against its saved Keras layers."""
+"""A network as it learns, against the Keras model that is exported from it."""
 
 import numpy as np
 import pytest
 
 from atari_dqn import DQN, Config, build_network
 from atari_dqn.agents.compiled import Compiled
-from atari_dqn.agents.networks import learning_view, playing_view
-from atari_dqn.agents.normalizer import calibrate
+from atari_dqn.agents.networks import build_custom, network_of
 from atari_dqn.spaces import STACK_SHAPE, Spaces
 from atari_dqn.transitions import Batch
 
+import keras  # isort: skip
 import tensorflow as tf  # isort: skip
 
 SPACES = Spaces(STACK_SHAPE, ("a", "b", "c"))
@@ -18,7 +18,7 @@ FRAMES = np.random.default_rng(0).integers(256, size=(5, *STACK_SHAPE), dtype=np
 
 def random_network(config):
     network, rng = build_network(config, SPACES), np.random.default_rng(1)
-    calibrate(network, FRAMES)
+    network_of(network, SPACES).calibrate(FRAMES)
     for weight in network.trainable_variables:
         weight.assign_add(rng.normal(0, 0.05, weight.shape).astype(np.float32))
     return network
@@ -42,9 +42,9 @@ def values_and_gradients(network, forward):
 def test_the_fast_form_gives_the_same_values_and_gradients(settings):
     config = Config(hidden=8, **settings)
     network = random_network(config)
-    view = playing_view(learning_view(network, config, SPACES), config)
+    view = network_of(network, SPACES)
     assert view.arithmetic != "layers" and network.input.shape[1:] == STACK_SHAPE
-    fast = values_and_gradients(network, lambda: view.forward(view.pack(FRAMES), training=True))
+    fast = values_and_gradients(network, lambda: view(view.pack(FRAMES), training=True))
     for ours, saved in zip(
         fast, values_and_gradients(network, lambda: tf.function(network)(FRAMES)), strict=True
     ):
@@ -57,19 +57,43 @@ def test_the_pooled_network_gives_the_same_values_when_it_is_called_directly():
     np.testing.assert_allclose(network(FRAMES), tf.function(network)(FRAMES), atol=1e-5)
 
 
-def test_a_scale_that_differs_between_pixels_is_not_folded():
-    config = Config(preset="fast", hidden=8)
-    network = random_network(config)
-    network.get_layer("normalize").moving_variance.assign(np.linspace(1, 2, 42 * 42 * 4))
-    np.testing.assert_allclose(
-        DQN(config, SPACES, network).policy.q_values(FRAMES), tf.function(network)(FRAMES), atol=1e-5
+@pytest.mark.parametrize("dueling", [False, True])
+@pytest.mark.parametrize("head", ["categorical", "implicit"])
+def test_the_file_of_a_head_gives_the_networks_q_values_without_noise(head, dueling):
+    config = Config(
+        architecture="light", hidden=4, head=head, quantiles=3, atoms=5, dueling=dueling, noisy=True
     )
+    model = random_network(config)
+    model.save("model.keras")
+    network = network_of(model, SPACES)
+    q_values = network(network.pack(FRAMES))
+    np.testing.assert_allclose(keras.saving.load_model("model.keras")(FRAMES), q_values, atol=1e-4)
+    assert np.abs(network(network.pack(FRAMES), key=tf.constant([1, 2], tf.int64)) - q_values).min() > 0
+
+
+def test_a_mask_touches_the_q_values_alone():
+    spaces = Spaces((2,), ("a", "b"), masked=True)
+    network = network_of(
+        build_network(Config(architecture="mlp", head="categorical", atoms=4), spaces), spaces
+    )
+    outputs = network.outputs(tf.constant([[0.0, 1.0]]))
+    assert (outputs.head.numpy() == 0.25).all() and outputs.q[0, 0] < -1e6 < outputs.q[0, 1]
+
+
+def test_a_users_torso_gets_the_runs_head():
+    def factory(spaces, head):
+        seen = keras.Input(spaces.observation_shape)
+        return keras.Model(seen, head(keras.layers.Dense(5)(seen)))
+
+    spaces = Spaces((2,), ("a", "b"))
+    network = network_of(build_custom(factory, Config(quantiles=3, hidden=7), spaces), spaces)
+    assert [each.shape for each in network.outputs(tf.ones((1, 2)))] == [(1, 7), (1, 2, 3), (1, 2)]
 
 
 def test_colour_frames_are_halved_as_the_layers_do():
     config, spaces = Config(architecture="light", normalize=True), Spaces((84, 84, 12), ("a", "b"))
     frames, network = np.tile(FRAMES, 3) + np.arange(12, dtype=np.uint8), build_network(config, spaces)
-    calibrate(network, frames)
+    network_of(network, spaces).calibrate(frames)
     network.get_layer("q_values").kernel.assign(np.eye(256, 2))
     expected = tf.function(network)(frames)
     np.testing.assert_allclose(DQN(config, spaces, network).policy.q_values(frames), expected, atol=1e-5)
