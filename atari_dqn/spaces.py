@@ -16,15 +16,17 @@ FORBIDDEN = -1e9  # the Q-value of a masked action; not infinite, so that a weig
 class Spaces:
     """Observations are uint8 stacks of frames (84, 84, 4), or 12 deep in colour, or float32 vectors.
 
-    A discrete action is an index into `action_names`; a continuous one lies between the bounds.
+    A discrete action is an index into `action_names`; a continuous one lies between the bounds. With an
+    action mask, a vector ends with its flags, and each frame has them in further rows below the picture.
     """
 
     observation_shape: tuple[int, ...]
     action_names: tuple[str, ...] = ()
     action_low: tuple[float, ...] = ()
     action_high: tuple[float, ...] = ()
-    masked: bool = False  # then the vector ends with a 1 for each allowed action and a 0 for the others
+    masked: bool = False  # a flag is 1 for an allowed action and 0 for a forbidden one
     board: tuple[int, ...] = ()  # the shape of the grid that the vector starts with, if it is one
+    unseen: tuple[int, ...] = ()  # actions that a policy's logged data never showed
 
     @classmethod
     def from_json(cls, document: dict[str, Any]) -> "Spaces":
@@ -33,7 +35,15 @@ class Spaces:
 
     @property
     def frames(self) -> bool:
-        return self.observation_shape in (STACK_SHAPE, COLOR_STACK_SHAPE)
+        return len(self.observation_shape) == 3
+
+    @property
+    def input_shape(self) -> tuple[int, ...]:
+        """Of what a Keras model takes: frames without the rows of their mask."""
+        return (FRAME_SIZE, *self.observation_shape[1:]) if self.frames else self.observation_shape
+
+    def inputs(self, observations: Any) -> Any:
+        return observations[..., :FRAME_SIZE, :, :] if self.frames and self.masked else observations
 
     @property
     def channels(self) -> int:
@@ -63,7 +73,8 @@ class Spaces:
 
     def random_action(self, rng: np.random.Generator, observation: Any = None) -> np.ndarray:
         if self.masked:
-            return np.asarray(rng.choice(np.flatnonzero(observation[-self.outputs :])), self.action_dtype)
+            flags = observation[FRAME_SIZE:, :, -1] if self.frames else observation[-self.outputs :]
+            return np.asarray(rng.choice(np.flatnonzero(flags)), self.action_dtype)
         if self.discrete:
             return np.asarray(rng.integers(self.outputs), self.action_dtype)
         return np.asarray(rng.uniform(self.action_low, self.action_high), self.action_dtype)
@@ -76,3 +87,12 @@ class Spaces:
         kind = "discrete" if self.discrete else "continuous"
         masks = " with masks" if self.masked else ""
         return f"observations of shape {self.observation_shape} and {self.outputs} {kind} actions{masks}"
+
+
+def with_mask(observation: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+    """One vector or frame, with the flags where `Spaces` says."""
+    if observation.ndim == 1:
+        return np.concatenate([observation, allowed], dtype=np.float32)
+    rows = np.zeros((-(-len(allowed) // FRAME_SIZE), *observation.shape[1:]), np.uint8)
+    rows.reshape(len(rows) * FRAME_SIZE, -1)[: len(allowed)] = allowed[:, None]
+    return np.concatenate([observation, rows])

@@ -68,7 +68,7 @@ class AtariGame:
 
     def reset(self, seed: int) -> None:
         self._rng = generator(seed, Stream.STICKY_ACTIONS)
-        self._held = Action.NOOP
+        self._held, self._score = Action.NOOP, 0
         self._restart()
         for _ in range(self._rng.integers(1, self._noops + 1) if self._noops else 0):
             self._ale.act(Action.NOOP)
@@ -87,7 +87,7 @@ class AtariGame:
         for frame in range(FRAMES_PER_STEP):
             if not self._sticky or self._rng.random() >= self._sticky:
                 self._held = chosen
-            reward += ale.act(self._held)
+            reward += self._points(ale.act(self._held))
             if self._rendering:
                 self._pictures.append(self.render())
             if ale.game_over():
@@ -96,6 +96,15 @@ class AtariGame:
             if frame >= FRAMES_PER_STEP - 2:
                 self._grab(self._screens[frame % 2])
         return Feedback(float(reward), ale.game_over(), False, ale.lives() < lives)
+
+    def _points(self, change: int) -> int:
+        """The emulator reports how the counter on the screen changed, also when it rolls over to zero."""
+        full = 10 ** len(str(-change))
+        # No game takes nearly 10,000 points at once, except Skiing, whose score is always below zero.
+        if full >= 10_000 and change < -0.9 * full and self._score >= 0:
+            change += full
+        self._score += change
+        return change
 
     def observe(self) -> np.ndarray:
         if self._ram:

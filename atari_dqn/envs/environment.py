@@ -3,6 +3,7 @@
 import struct
 import zlib
 from collections.abc import Callable
+from functools import partial
 
 import gymnasium
 import numpy as np
@@ -12,6 +13,7 @@ from atari_dqn.envs import names
 from atari_dqn.envs.atari import AtariGame
 from atari_dqn.envs.game import Feedback, Game
 from atari_dqn.envs.gym import GymGame
+from atari_dqn.envs.isolated import IsolatedGame
 from atari_dqn.envs.registry import make_registered
 from atari_dqn.errors import InputError
 from atari_dqn.opencv import cv2
@@ -29,6 +31,9 @@ INSTANCE = (
 def make_game(settings: EnvSettings, factory: EnvFactory | None = None, rendering: bool = False) -> Game:
     if isinstance(factory, gymnasium.Env):
         raise InputError(INSTANCE)
+    if settings.isolate:
+        there = settings.model_copy(update={"isolate": False})
+        return IsolatedGame(partial(make_game, there, factory, rendering), settings.env)
     if factory:
         env = factory(**settings.env_args | ({"render_mode": "rgb_array"} if rendering else {}))
         if not isinstance(env, gymnasium.Env):

@@ -11,10 +11,10 @@ import numpy as np
 from atari_dqn.config.groups import EnvSettings
 from atari_dqn.envs.actions import DiscreteActions, actions_for, find_mask
 from atari_dqn.envs.game import Feedback
-from atari_dqn.envs.observations import ImageReader, Misfit, reader_for
+from atari_dqn.envs.observations import Misfit, reader_for
 from atari_dqn.envs.registry import CANNOT_RENDER
 from atari_dqn.errors import InputError, RunError, blame_environment
-from atari_dqn.spaces import Spaces
+from atari_dqn.spaces import Spaces, with_mask
 
 STEPS_IF_ENDLESS = 10_000
 REMEDIES = {
@@ -42,14 +42,14 @@ class GymGame:
             reader_for(env.observation_space, settings.observe),
             actions_for(env.action_space),
         )
-        self.can_mask = isinstance(self._actions, DiscreteActions) and not isinstance(
-            self._reader, ImageReader
-        )
+        self.can_mask = isinstance(self._actions, DiscreteActions)
         shape, self._masked = self._reader.shape, settings.action_masks
         if self._masked:
             if not self.can_mask:
-                raise InputError("--action-masks needs discrete actions and observations other than images.")
-            shape = (shape[0] + len(self._actions.fields["action_names"]),)
+                raise InputError("--action-masks needs discrete actions. Leave it out.")
+            shape = with_mask(
+                np.zeros(shape, np.uint8), np.zeros(len(self._actions.fields["action_names"]))
+            ).shape
         self.spaces = Spaces(shape, **self._actions.fields, masked=self._masked, board=self._reader.board)
         self.description = self._reader.description + (", and the action mask" if self._masked else "")
         self.own_limit = _time_limit(env)
@@ -101,7 +101,7 @@ class GymGame:
             self._raw = np.copy(observation) if self.spaces.frames and self._first_step else observation
             self.info = info or {}
             if self._masked:
-                converted = np.concatenate([converted, self._mask(ended)], dtype=np.float32)
+                converted = with_mask(converted, self._mask(ended))
         except Misfit as misfit:
             raise InputError(
                 f"What {self.name}.{method} returned {misfit}. Make the observations and their space agree."

@@ -10,7 +10,8 @@ from atari_dqn.errors import InputError
 
 # ale-py ships these, but loading one ends the process.
 UNLOADABLE = ("combat", "joust", "maze_craze", "warlords")
-STICKY_BY_VERSION = {"0": 0.25, "4": 0.0, "5": 0.25}
+STICKY = 0.25  # Machado et al. (2018): without it, a policy can memorise its way through a game
+STICKY_BY_VERSION = {"0": STICKY, "4": 0.0, "5": STICKY}
 ATARI_ID = re.compile(r"(?:ale_py:)?(?:ale/)?(.+?)(-ram)?(?:noframeskip|deterministic)?(?:-v([045]))?")
 
 

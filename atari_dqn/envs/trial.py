@@ -1,14 +1,16 @@
 """A few steps before a run starts, which show a home-made environment's faults while nothing is at stake."""
 
 import logging
+from collections.abc import Callable
 from contextlib import closing
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from atari_dqn.config.groups import EnvSettings
+from atari_dqn.envs.atari import AtariGame
 from atari_dqn.envs.environment import EnvFactory, Environment
-from atari_dqn.envs.gym import STEPS_IF_ENDLESS, GymGame
+from atari_dqn.envs.gym import STEPS_IF_ENDLESS
 from atari_dqn.spaces import Spaces
 
 log = logging.getLogger("atari_dqn")
@@ -29,40 +31,58 @@ class Findings(NamedTuple):
 
 def try_out(settings: EnvSettings, factory: EnvFactory | None) -> Findings:
     found: dict[str, Any] = {}
+    unset = {"action_masks", "isolate"} - settings.model_fields_set
     with closing(Environment(settings, factory)) as env:
-        game = env.game
-        if not isinstance(game, GymGame):
+        game: Any = env.game
+        if isinstance(game, AtariGame):
             return Findings(game.spaces, found, game.description, reproducible=True)
         env.start(0)
         if game.own_limit and game.own_limit > game.max_steps == STEPS_IF_ENDLESS:
             found["max_episode_steps"] = game.own_limit
-        if game.offered_mask() is not None and "action_masks" not in settings.model_fields_set:
-            found["action_masks"] = game.can_mask
-            if not game.can_mask:
-                log.warning(
-                    "%s has action masks, but they do not work with images, and are ignored.", game.name
-                )
-        if not found.get("action_masks"):
-            return Findings(game.spaces, found, game.description, is_reproducible(env))
-    masked = try_out(settings.model_copy(update={"action_masks": True}), factory)
-    return masked._replace(settings=found)
+        if "action_masks" in unset and game.can_mask and game.offered_mask() is not None:
+            found["action_masks"] = True
+        elif "isolate" in unset and not _shares_a_process(env, settings, factory):
+            found["isolate"] = True
+        else:
+            alone = "; each environment has a process of its own" * settings.isolate
+            return Findings(game.spaces, found, game.description + alone, is_reproducible(env))
+    again = try_out(settings.model_copy(update=found), factory)
+    return again._replace(settings=found | again.settings)
+
+
+def _shares_a_process(env: Environment, settings: EnvSettings, factory: EnvFactory | None) -> bool:
+    """Whether a second one can be made beside it, and played without changing its episode."""
+    alone = _digest(env, 0)
+    repeats = _digest(env, 0) == alone
+    try:
+        with closing(Environment(settings, factory)) as other:
+            return _digest(env, 0, between=lambda: other.start(1)) == alone or not repeats
+    except Exception:  # simulators refuse in all kinds of ways, and the first one has worked
+        return False
+
+
+def _digest(env: Environment, seed: int, between: Callable[[], object] = lambda: None) -> int:
+    """Of the first steps of an episode. `between` is called after the reset."""
+    env.start(seed)
+    between()
+    rng = np.random.default_rng(seed)
+    for _ in range(STEPS):
+        feedback = env.step(env.game.spaces.random_action(rng, env.observation))
+        if feedback.terminated or feedback.truncated:
+            break
+    return env.digest
 
 
 def is_reproducible(env: Environment) -> bool:
     """A cheap check, which a difference late in an episode gets past."""
-    if not isinstance(game := env.game, GymGame):
+    game: Any = env.game
+    if isinstance(game, AtariGame):
         return True
-    digests, outside = [], False
+    digests, outside = [], []
     for seed in (0, 1, 0):
-        env.start(seed)
-        rng = np.random.default_rng(seed)
-        for _ in range(STEPS):
-            outside |= game.outside_space()
-            feedback = env.step(game.spaces.random_action(rng, env.observation))
-            if feedback.terminated or feedback.truncated:
-                break
-        digests.append(env.digest)
-    if outside:
+        digests.append(_digest(env, seed, between=lambda: outside.append(game.outside_space())))
+        outside.append(game.outside_space())
+    if any(outside):
         log.warning(
             "%s returns observations outside the bounds of its observation_space. Check both.", game.name
         )

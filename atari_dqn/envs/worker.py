@@ -15,6 +15,7 @@ from typing import Any
 import cloudpickle
 
 from atari_dqn.errors import InputError, RunError, environments_fault
+from atari_dqn.imports import USERS_FOLDERS
 
 # Terminals and Slurm signal every process of a job, but the trainer needs its workers in order to save.
 TRAINERS_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
@@ -34,7 +35,7 @@ class Worker:
                 # With -P it imports from where this process does, and not also from the current folder.
                 [sys.executable, "-P", "-m", __name__, str(far_end.fileno()), str(os.getpid())],
                 pass_fds=[far_end.fileno()],
-                env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+                env=os.environ | {"PYTHONPATH": os.pathsep.join([*sys.path, *USERS_FOLDERS])},
             )
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)

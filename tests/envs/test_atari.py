@@ -6,6 +6,7 @@ from gymnasium.wrappers import AtariPreprocessing
 
 from atari_dqn import Config, Environments, InputError
 from atari_dqn.envs.atari import AtariGame
+from atari_dqn.envs.environment import Environment
 from atari_dqn.envs.names import canonical
 from atari_dqn.seeds import Purpose, Stream, episode_seed, generator
 
@@ -113,3 +114,16 @@ def test_mode_difficulty_all_actions_and_ram_equal_gymnasiums():
     assert not np.array_equal(ours.observe(), usual.observe())
     with pytest.raises(InputError, match="no `mode=3`. It has 0, 4, 8"):
         AtariGame(Config(env="breakout", mode=3))
+
+
+def test_a_score_counter_that_rolls_over_gives_the_points_that_were_won():
+    env = Environment(Config(env="up_n_down", noops=0), None)
+    env.start(0)
+    for _ in range(5):
+        env.step(1)
+    for cell, digits in enumerate((0x99, 0x99, 0x90)):
+        env.game._ale.setRAM(cell, digits)
+    env.step(1)  # the jump to 999,990
+    rewards = [env.step(2).reward for _ in range(100)]
+    assert min(rewards) == 0 < max(rewards) < 1000 and env.game._ale.getRAM()[0] == 0
+    assert [env.game._points(change) for change in (-1, -1000, -999_900)] == [-1, -1000, 100]
