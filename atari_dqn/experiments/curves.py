@@ -9,7 +9,7 @@ from matplotlib.ticker import EngFormatter, NullFormatter
 
 from atari_dqn.evaluation.scores import human_normalized, reference_scores, written
 from atari_dqn.experiments.published import AGENTS, Line, published_curves
-from atari_dqn.experiments.results import Run, group
+from atari_dqn.experiments.results import Run, comparisons, group
 from atari_dqn.experiments.statistics import interquartile_mean
 from atari_dqn.output import plot
 
@@ -69,14 +69,18 @@ def draw(runs: list[Run], curve: Curve, paths: Sequence[Path]) -> bool:
     runs = [run for run in runs if len(_points(run, curve)[0])]
     if curve.across_games:
         normalizable = [run for run in runs if run.whole_games and reference_scores(run.game)]
-        panels = group(normalizable, lambda run: f"sticky actions {float(run.settings['sticky']):g}")
-        panels = {title: same for title, same in panels.items() if len({run.game for run in same}) > 1}
+        panels = [
+            (f"{games} games, sticky actions {sticky:g}", same)
+            for sticky, alike in group(normalizable, lambda run: float(run.settings["sticky"])).items()
+            for same in comparisons(alike)
+            if (games := len({run.game for run in same})) > 1
+        ]
     else:
-        panels = group(runs, lambda run: run.game)
+        panels = list(group(runs, lambda run: run.game).items())
     if not panels:
         return False
     with plot(paths, len(panels), columns=3 if len(panels) <= 9 else 6) as all_axes:
-        for axes, (title, same) in zip(all_axes, panels.items(), strict=True):
+        for axes, (title, same) in zip(all_axes, panels, strict=True):
             axes.set_title(title)
             axes.locator_params(nbins=4)
             (_draw_games if curve.across_games else _draw_game)(axes, same, curve, colours)
@@ -111,8 +115,7 @@ def _draw_games(axes: Any, runs: list[Run], curve: Curve, colours: dict[str, str
         ends = [x[-1] for run, (_, (x, _)) in zip(same, lines, strict=True) if not run.finished]
         end = min(ends, default=max(x[-1] for _, (x, _) in lines))
         grid = np.linspace(min(end, max(x[0] for _, (x, _) in lines)), end, POINTS)
-        games = len({run.game for run in same})
-        _draw_ours(axes, (grid, iqm_curve(lines, grid)), f"{variant} ({games} games)", colours[variant])
+        _draw_ours(axes, (grid, iqm_curve(lines, grid)), variant, colours[variant])
     by_game = {run.game: _comparable(run.game, runs) for run in runs} if curve.x == "step" else {}
     shared = {
         agent: (steps, iqm_curve([(game, curves[agent]) for game, curves in by_game.items()], steps))

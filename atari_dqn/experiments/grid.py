@@ -6,6 +6,7 @@ from itertools import product
 from pathlib import Path
 from typing import Annotated, Any
 
+import tomli_w
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from atari_dqn.config.config import Config
@@ -14,8 +15,9 @@ from atari_dqn.config.values import Count, as_typed
 from atari_dqn.envs import names
 from atari_dqn.errors import InputError, suggest
 from atari_dqn.runs.folder import RunFolder, file_name
+from atari_dqn.state import write_bytes
 from atari_dqn.training.own_parts import KINDS, load_parts
-from atari_dqn.training.plan import Extras, plan_training, resolve_training, spelled_settings
+from atari_dqn.training.plan import Extras, plan_new, plan_training, spelled_settings
 
 MOST_RUNS = 1_000  # the default limit of a Slurm job array
 
@@ -45,6 +47,17 @@ class Cell:
     @property
     def name(self) -> str:
         return self.folder.path.name
+
+    def write_settings(self) -> Path:
+        """For its job, and for a later sweep to see what it was given."""
+        given = {name: "none" if value is None else value for name, value in self.given.items()}
+        _settings_file(self.folder).parent.mkdir(exist_ok=True)
+        write_bytes(_settings_file(self.folder), tomli_w.dumps(given).encode())
+        return _settings_file(self.folder)
+
+
+def _settings_file(folder: RunFolder) -> Path:
+    return folder.path.parent / "logs" / f"{folder.path.name}.toml"
 
 
 def read_sweep(file: str | Path | dict[str, Any]) -> SweepFile:
@@ -81,10 +94,10 @@ def expand(sweep: SweepFile, out: Path) -> list[Cell]:
         try:
             # One thread unless asked: runs share the cores, and give the same bits wherever they run.
             config = Config(**{"threads": 1} | settings | {"env": game, "seed": seed})
-            resolved = _resolve(config, folder, Extras(load_parts(**parts)))
+            given, resolved = _resolve(config, folder, Extras(load_parts(**parts)))
         except InputError as error:
             raise InputError(f"{name}: {error}") from error
-        cells[name.lower()] = Cell(variant, folder, config.given(), resolved, parts)
+        cells[name.lower()] = Cell(variant, folder, given, resolved, parts)
     return list(cells.values())
 
 
@@ -121,10 +134,21 @@ def _is_choice(name: str, value: Any) -> bool:
     return False
 
 
-def _resolve(config: Config, folder: RunFolder, extras: Extras) -> Config:
-    """A damaged run must not stop the others. It is checked as a new one, and fails when it starts."""
+def _resolve(config: Config, folder: RunFolder, extras: Extras) -> tuple[dict[str, Any], Config]:
+    """What `train` is to be given, and what that resolves to."""
+    given = config.given()
     try:
-        folder.config()
-    except InputError:
-        return resolve_training(spelled_settings(config, extras), extras)[0]
-    return plan_training(config, folder.path, extras).config
+        saved = folder.config()
+    except InputError:  # a damaged run must not stop the others: it is checked as new, and fails as it starts
+        return given, plan_new(spelled_settings(config, extras), extras).config
+    # `train` keeps what it is not told, but a line that has left the file means the default again.
+    earlier = read_toml(_settings_file(folder)) if _settings_file(folder).exists() else {}
+    if removed := earlier.keys() - given.keys():
+        preset = {} if "preset" in removed else {"preset": saved.preset}
+        new = plan_new(preset | spelled_settings(config, extras), extras).config
+        removed |= {"steps"} if "budget" in removed else set()
+        given |= {name: getattr(new, name) for name in removed if getattr(new, name) != getattr(saved, name)}
+    plan = plan_training(Config(**given), folder.path, extras)
+    if plan.changed_parts:
+        raise InputError(f"{'; '.join(plan.changed_parts)}. Rename the variant, or choose another --out.")
+    return given, plan.config

@@ -1,16 +1,14 @@
 """Runs a sweep's cells in processes of this machine."""
 
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
-import tomli_w
-
 from atari_dqn.experiments.gpus import visible_gpus
 from atari_dqn.experiments.grid import Cell
 from atari_dqn.runs.status import PAUSED
-from atari_dqn.state import write_bytes
 
 
 class LocalRunner:
@@ -39,10 +37,7 @@ class LocalRunner:
         return running | {cell.name for cell in self._waiting}
 
     def _start(self, cell: Cell) -> None:
-        settings = self._logs / f"{cell.name}.toml"
-        given = {name: "none" if value is None else value for name, value in cell.given.items()}
-        write_bytes(settings, tomli_w.dumps(given).encode())
-        command = ["train", f"--run={cell.folder.path}", f"--config={settings}"]
+        command = ["train", f"--run={cell.folder.path}", f"--config={cell.write_settings()}"]
         command += [*(f"--part={kind}={name}" for kind, name in cell.parts.items()), "--", cell.given["env"]]
         environment = os.environ | self._take_gpu(cell)
         with self.log_file(cell).open("ab") as log:
@@ -64,6 +59,10 @@ class LocalRunner:
 
     def log_file(self, cell: Cell) -> Path:
         return self._logs / f"{cell.name}.log"
+
+    def killer(self, cell: Cell) -> str | None:
+        status = self._processes[cell.name].returncode if cell.name in self._processes else None
+        return signal.Signals(-status).name if status and status < 0 else None
 
     def paused(self, cell: Cell) -> bool:
         return cell.name in self._processes and self._processes[cell.name].returncode == PAUSED

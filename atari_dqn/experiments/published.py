@@ -7,13 +7,14 @@ from importlib.resources import files
 
 import numpy as np
 
-AGENTS = {"dqn": "DQN", "rainbow": "Rainbow", "iqn": "IQN", "drq_eps": "DrQ(ε)", "spr": "SPR"}
+AGENTS = {"dqn": "DQN", "rainbow": "Rainbow (3 of 6 parts)", "iqn": "IQN", "drq_eps": "DrQ(ε)", "spr": "SPR"}
 CREDIT = (
-    "Published agents appear only beside runs under the same protocol. With sticky actions, they are DQN, "
-    "Rainbow and IQN from Dopamine (Castro et al., 2018): training scores over the last 250,000 steps, "
-    "which lag an evaluation. Without, they are DrQ(ε) and SPR after 100,000 steps (Agarwal et al., 2021, "
-    "as published with IRIS). Dopamine has no automatic serve. Random and human scores are from DeepMind's "
-    "DQN Zoo."
+    "Published agents appear only beside runs with the same sticky actions. With them, they are DQN, Rainbow "
+    "and IQN from Dopamine's baselines/atari/data (Castro et al., 2018): training scores over the last "
+    "250,000 steps, which lag an evaluation. Dopamine's Rainbow has only three of the paper's six parts: "
+    "n-step returns, priorities and C51. Its agents do not count a lost life as an end, and have no no-op "
+    "starts or automatic serve. Without sticky actions, they are DrQ(ε) and SPR after 100,000 steps (Agarwal "
+    "et al., 2021, as published with IRIS). Random and human scores are from DeepMind's DQN Zoo."
 )
 
 Line = tuple[np.ndarray, np.ndarray]

@@ -21,7 +21,8 @@ FINAL = (
 )
 IQM = (
     "Interquartile mean of human-normalised final scores, where 0 is random play and 1 the human reference. "
-    "Intervals resample the seeds within each game, and need at least two."
+    "Intervals resample the seeds within each game, and need at least two. Rows can be compared "
+    f"only if they have the same games. {typeset.CAPPED_NOTE}"
 )
 IMPROVEMENT = (
     "The chance that a run of one variant beats a run of the other, on a game that both have played."
@@ -70,7 +71,10 @@ def report(paths: str | Path | Sequence[str | Path], out: str | Path, *, plots: 
 def _table(title: str, note: str, rows: tables.Table) -> str:
     if not rows:
         return ""
-    head = "".join(f"<th>{escape(name.replace('last_100_', 'last 100 '))}</th>" for name in rows[0])
+    head = "".join(
+        f"<th>{escape(name.replace('last_100_', 'last 100 ').replace('capped_', 'capped '))}</th>"
+        for name in rows[0]
+    )
     body = "".join(
         ('<tr class="unfinished">' if row.get("status") == "unfinished" else "<tr>")
         + "".join(map(_cell, row.values()))

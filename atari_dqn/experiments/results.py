@@ -4,19 +4,21 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from pathlib import Path
-from typing import Any, TypeVar
-
-import numpy as np
+from typing import TypeVar
 
 from atari_dqn.config.config import applicable, free_settings
-from atari_dqn.config.values import as_typed
+from atari_dqn.config.values import as_typed, short_duration
 from atari_dqn.errors import InputError
 from atari_dqn.evaluation.scores import REFERENCE_STEPS, Protocol
 from atari_dqn.experiments.sweep import VARIANTS_FILE
+from atari_dqn.runs.changes import describe_change
 from atari_dqn.runs.checkpoints import Checkpoints
 from atari_dqn.runs.folder import Identity, RunFolder, runs_in
-from atari_dqn.runs.log_files import COLUMNS, read_log
+from atari_dqn.runs.log_files import COLUMNS, Columns, log_content, parse_log
+from atari_dqn.runs.logs import saved_content
+from atari_dqn.runs.migration import current_state
 from atari_dqn.runs.status import final_score, work_left
 from atari_dqn.state import read_json
 from atari_dqn.training.own_parts import KINDS
@@ -37,9 +39,15 @@ class Run:
     finished: bool
     final_score: float | None
     protocol: Protocol | None
-    logs: dict[str, dict[str, np.ndarray]]  # by file and column; an empty cell is NaN
+    logs: dict[str, Columns]
     seed: int
     origin: tuple[str, str]  # the hashes of its donor and of its logged data, if it has them
+    capped: int  # the episodes of its final score that were cut off
+
+    @property
+    def family(self) -> str:
+        """One recipe serves all Atari games, while each other environment gets a preset of its own."""
+        return "Atari" if "sticky" in self.settings else self.game
 
     @property
     def whole_games(self) -> bool:
@@ -69,6 +77,19 @@ def group(runs: Iterable[Run], key: Callable[[Run], Key]) -> dict[Key, list[Run]
     for run in runs:
         groups[key(run)].append(run)
     return dict(groups)
+
+
+def comparisons(runs: Sequence[Run]) -> list[list[Run]]:
+    """Groups in which every variant has the same games: each variant's own, and those that all share."""
+    played = {
+        name: frozenset(run.game for run in same) for name, same in group(runs, attrgetter("variant")).items()
+    }
+    shared = frozenset.intersection(*played.values()) if played else frozenset()
+    return [
+        [run for run in runs if run.game in games and games <= played[run.variant]]
+        for games in dict.fromkeys([shared, *played.values()])
+        if games
+    ]
 
 
 def differing_settings(runs: Sequence[Run]) -> list[str]:
@@ -108,8 +129,6 @@ def _without_copies(runs: list[Run]) -> list[Run]:
 
 def _read(path: Path, folder: RunFolder) -> Run:
     config = folder.config()
-    logged = (path / "metrics.csv").exists()
-    logs = {name: _columns(path, name, logged) for name in COLUMNS}
     if folder.can_resume():
         summary = Checkpoints(path).newest(verify=False).summary
         step, finished = summary["step"], not work_left(folder, config, summary).unfinished
@@ -121,6 +140,9 @@ def _read(path: Path, folder: RunFolder) -> Run:
     identity = folder.identity()
     settings = applicable(config, identity.traits) | {"warm_start": "warm_start" in identity.traits}
     settings |= {kind: _part_name(identity, kind) for kind in KINDS}
+    settings["steered"] = "; ".join(map(describe_change, identity.changes)) or "no"
+    if identity.budget:  # which gives each run another number of steps
+        settings["steps"] = short_duration(identity.budget)
     return Run(
         name=path.name,
         game=config.env or "custom",
@@ -130,9 +152,10 @@ def _read(path: Path, folder: RunFolder) -> Run:
         finished=finished,
         final_score=final["mean"] if final else None,
         protocol=Protocol(**final["protocol"]) if final else None,
-        logs=logs,
+        logs={name: parse_log(_log_content(folder, name), name, path) for name in COLUMNS},
         seed=config.seed,
         origin=(identity.donor.get("sha256", ""), identity.data_sha256),
+        capped=sum(final["capped"]) if final else 0,
     )
 
 
@@ -142,20 +165,22 @@ def _part_name(identity: Identity, kind: str) -> str:
     return "own" if kind in identity.custom_parts else "stock"
 
 
-def _columns(path: Path, name: str, logged: bool) -> dict[str, Any]:
-    rows = read_log(path, name) if logged else []
-    columns = rows[0] if rows else COLUMNS[name]
-    return {column: np.array([row[column] for row in rows], float) for column in columns}
+def _log_content(folder: RunFolder, name: str) -> bytes:
+    """For a file that is gone or empty, the checkpoint has the rows."""
+    content = log_content(folder.path, name) if (folder.path / f"{name}.csv").exists() else b""
+    if content or not folder.can_resume():
+        return content
+    return saved_content(current_state(Checkpoints(folder.path).newest(with_replay=False))["logs"], name)
 
 
 def _name_variants(runs: list[Run]) -> list[Run]:
-    """A sweep's name for the variant, plus any settings that tell apart runs of one game under that name."""
+    """A sweep's name for the variant, plus any settings that tell apart the runs under that name."""
     named = []
     for name, alike in group(runs, lambda run: run.variant).items():
-        per_game = [differing_settings(same) for same in group(alike, lambda run: run.game).values()]
-        telling = list(dict.fromkeys(setting for settings in per_game for setting in settings))
+        per_family = [differing_settings(same) for same in group(alike, lambda run: run.family).values()]
+        telling = list(dict.fromkeys(setting for settings in per_family for setting in settings))
         if "preset" in telling:  # its name stands for the settings that come with it
-            per_preset = group(alike, lambda run: (run.game, run.settings["preset"])).values()
+            per_preset = group(alike, lambda run: (run.family, run.settings["preset"])).values()
             telling = ["preset", *dict.fromkeys(s for same in per_preset for s in differing_settings(same))]
         for run in alike:
             parts = [name, *(f"{each}={run.settings[each]}" for each in telling if each in run.settings)]

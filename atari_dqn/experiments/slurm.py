@@ -138,6 +138,8 @@ class SlurmRunner:
         cells = [cell for cell in cells if cell.name not in queued and not cell.folder.is_live()]
         if not cells:
             return
+        for cell in cells:
+            cell.write_settings()
         runs = [str(cell.folder.path.resolve()) for cell in cells]
         try:
             with _outside_allocation():
@@ -159,6 +161,9 @@ class SlurmRunner:
 
     def log_file(self, cell: Cell) -> Path:
         return self._logs / f"{self._jobs().get(cell.name)}_0_log.out"
+
+    def killer(self, cell: Cell) -> str | None:
+        return None  # Slurm writes that into the log
 
     def paused(self, cell: Cell) -> bool:
         return False  # a paused job requeues itself

@@ -10,14 +10,15 @@ from rich.table import Table
 from rich.text import Text
 
 from atari_dqn.errors import InputError
-from atari_dqn.evaluation.scores import written
+from atari_dqn.evaluation.scores import marked, written
 from atari_dqn.experiments.grid import Cell, expand, read_sweep
 from atari_dqn.experiments.local import LocalRunner
 from atari_dqn.machine import usable_cores
 from atari_dqn.output import make_folder
 from atari_dqn.runs.checkpoints import Checkpoints
 from atari_dqn.runs.folder import RunFolder
-from atari_dqn.runs.status import final_score, last_metrics, seconds_left, work_left
+from atari_dqn.runs.log_files import last_row
+from atari_dqn.runs.status import final_score, seconds_left, work_left
 from atari_dqn.state import read_json, write_json
 from atari_dqn.terminal import clock_time, console, say
 from atari_dqn.training.stopping import StopRequests
@@ -33,6 +34,9 @@ class Runner(Protocol):
     def active(self) -> set[str]: ...
 
     def log_file(self, cell: Cell) -> Path: ...
+
+    def killer(self, cell: Cell) -> str | None:
+        """The signal that ended its job, which could then write nothing."""
 
     def paused(self, cell: Cell) -> bool: ...
 
@@ -96,8 +100,19 @@ def sweep(
         say("The jobs go on." if slurm else "The runs have saved and stopped.", "Run the same command again.")
     for cell, row in zip(cells, rows, strict=True):
         if row.state == "failed" and not stop.signal:
-            say(f"{cell.name} failed: see {runner.log_file(cell)}")
+            say(_failure(cell, runner))
     return SweepResult(out, {row.run: row.state for row in rows}, stop.signal)
+
+
+def _failure(cell: Cell, runner: Runner) -> str:
+    log = runner.log_file(cell)
+    if killer := runner.killer(cell):
+        return (
+            f"{cell.name} was killed by {killer}, as happens when memory runs out. Its output is in {log}. "
+            "Run the same command again to go on, perhaps with fewer --jobs."
+        )
+    last_lines = log.read_text(errors="replace").splitlines()[-1:] if log.exists() else []
+    return " ".join([f"{cell.name} failed, see {log}.", *last_lines])
 
 
 def _watch(cells: list[Cell], runner: Runner, stop: StopRequests, wait: bool) -> list[Row]:
@@ -126,7 +141,7 @@ def _progress(cell: Cell) -> tuple[bool, int]:
     """Whether the run is finished, and its step. If its folder is damaged, `train` will say how."""
     try:
         summary = Checkpoints(cell.folder.path).newest(verify=False).summary
-        step = max(summary["step"], last_metrics(cell.folder).get("step", 0))
+        step = summary["step"]
         return not work_left(cell.folder, cell.config, summary).unfinished, step
     except InputError:
         return False, 0
@@ -139,9 +154,10 @@ def _row(cell: Cell, active: bool, runner: Runner) -> Row:
         state = "running" if live or finished else "waiting"
     else:
         state = "finished" if finished else "paused" if runner.paused(cell) else "failed"
-    metrics, final = last_metrics(cell.folder), final_score(cell.folder) if state == "finished" else None
+    metrics, final = last_row(cell.folder.path, "metrics"), final_score(cell.folder) if finished else None
+    step = max(step, metrics.get("step", 0))
     left = seconds_left(cell.config, step, metrics) if state == "running" else None
-    score = written(final["mean"] if final else metrics.get("recent_score"))
+    score = marked(final["mean"], sum(final["capped"])) if final else written(metrics.get("recent_score"))
     return Row(cell.name, state, f"{step:,}/{cell.config.steps:,}", score, clock_time(left) if left else "")
 
 

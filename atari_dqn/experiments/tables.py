@@ -1,13 +1,14 @@
 """The tables of a report. Only final scores enter them, and never those of two protocols together."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
-from atari_dqn.evaluation.scores import human_normalized
-from atari_dqn.experiments.results import Run, differing_settings, group
+from atari_dqn.evaluation.scores import CAPPED, human_normalized
+from atari_dqn.experiments.results import Run, comparisons, differing_settings, group
 from atari_dqn.experiments.statistics import (
     interquartile_mean,
     probability_of_improvement,
@@ -32,6 +33,7 @@ def final_scores(runs: list[Run]) -> Table:
                 "seeds": len(same),
                 "mean": float(np.mean(scores)) if scores else None,
                 "std": float(np.std(scores, ddof=1)) if len(scores) > 1 else None,
+                "capped_episodes": sum(run.capped for run in same),
                 "last_100_training": float(np.mean(training)) if training else None,
                 "protocol": str(protocol or ""),
                 "runs": ", ".join(run.name for run in same),
@@ -46,6 +48,7 @@ def single_runs(runs: list[Run]) -> Table:
         | {"seconds": max(map(float, run.logs["metrics"]["seconds"]), default=None)}
         | {"status": "finished" if run.finished else "unfinished", "final_score": run.final_score}
         | {"human_normalized": _normalized(run), "protocol": str(run.protocol or "")}
+        | {"capped_episodes": run.capped}
         for run in runs
     ]
 
@@ -68,53 +71,50 @@ def settings_that_differ(runs: list[Run]) -> Table:
     ]
 
 
-def _scores_by_protocol(runs: list[Run]) -> dict[str, dict[str, dict[str, np.ndarray]]]:
-    """Protocol, variant and game to the final scores of the seeds."""
-
+def _by_protocol(runs: list[Run]) -> dict[str, list[Run]]:
     def protocol(run: Run) -> str:
         # Serving is one rule for all games; those without a FIRE action just have no use for it.
         serving = run.settings.get("auto_serve") != "false"
         return str(replace(run.protocol, auto_serve=serving)) if run.protocol else ""
 
-    return {
-        name: {
-            variant: {
-                game: np.array([run.final_score for run in seeds])
-                for game, seeds in group(same, lambda run: run.game).items()
-            }
-            for variant, same in group(alike, lambda run: run.variant).items()
-        }
-        for name, alike in group(runs, protocol).items()
-        if name
-    }
+    return {name: alike for name, alike in group(runs, protocol).items() if name}
+
+
+def _by_game(runs: list[Run], score: Callable[[Run], float | None]) -> list[np.ndarray]:
+    return [np.array([*map(score, seeds)]) for _, seeds in sorted(group(runs, lambda run: run.game).items())]
+
+
+def _games(runs: list[Run]) -> str:
+    capped = {run.game for run in runs if run.capped}
+    return ", ".join(game + CAPPED * (game in capped) for game in sorted({run.game for run in runs}))
 
 
 def interquartile_means(runs: list[Run]) -> Table:
     rows = []
-    whole_games = [run for run in runs if run.protocol and run.protocol.comparable_to_humans]
-    for protocol, variants in _scores_by_protocol(whole_games).items():
-        for variant, by_game in variants.items():
-            games = [game for game in by_game if human_normalized(game, 0) is not None]
-            scores = [np.array([human_normalized(game, score) for score in by_game[game]]) for game in games]
-            if games:
+    for protocol, alike in _by_protocol([run for run in runs if _normalized(run) is not None]).items():
+        for compared in comparisons(alike):
+            for variant, same in group(compared, lambda run: run.variant).items():
+                scores = _by_game(same, _normalized)
                 rows.append(
                     {"variant": variant, "IQM": float(interquartile_mean(scores))}
                     | {"95% interval": stratified_interval(interquartile_mean, scores)}
-                    | {"runs": sum(map(len, scores)), "games": ", ".join(games), "protocol": protocol}
+                    | {"runs": len(same), "games": _games(same), "protocol": protocol}
                 )
     return rows
 
 
 def improvements(runs: list[Run]) -> Table:
     rows = []
-    for protocol, variants in _scores_by_protocol(runs).items():
+    for protocol, alike in _by_protocol(runs).items():
+        variants = group(alike, lambda run: run.variant)
         for one, other in combinations(variants, 2):
-            games = [game for game in variants[one] if game in variants[other]]
-            pair = [[variants[variant][game] for game in games] for variant in (one, other)]
+            games = {run.game for run in variants[one]} & {run.game for run in variants[other]}
+            ours, theirs = ([run for run in variants[name] if run.game in games] for name in (one, other))
+            pair = [_by_game(same, lambda run: run.final_score) for same in (ours, theirs)]
             if games:
                 rows.append(
                     {"variant": one, "beats": other, "probability": float(probability_of_improvement(*pair))}
                     | {"95% interval": stratified_interval(probability_of_improvement, *pair)}
-                    | {"games": ", ".join(games), "protocol": protocol}
+                    | {"games": _games(ours + theirs), "protocol": protocol}
                 )
     return rows

@@ -2,9 +2,10 @@
 
 import re
 
-from atari_dqn.evaluation.scores import written
+from atari_dqn.evaluation.scores import CAPPED, written
 from atari_dqn.experiments.tables import Table
 
+CAPPED_NOTE = "A capped score has episodes that the time limit cut off, as it does if a policy stands still."
 LATEX_NAMES = {
     "\\": "backslash",
     "~": "asciitilde",
@@ -49,9 +50,15 @@ def _cells(scores: Table) -> tuple[list[list[str]], list[str]]:
     by_game: dict[str, dict[str, list[str]]] = {}
     for row in scores:
         spread = "" if row["std"] is None else f" ± {written(row['std'], row['std'])}"
-        cell = written(row["mean"], row["std"]) + spread + marks[row["protocol"]]
+        cell = (
+            written(row["mean"], row["std"])
+            + spread
+            + CAPPED * bool(row["capped_episodes"])
+            + marks[row["protocol"]]
+        )
         by_game.setdefault(row["game"], {}).setdefault(row["variant"], []).append(cell)
     rows = [[game, *("; ".join(cells.get(each, [])) for each in variants)] for game, cells in by_game.items()]
     notes = ["Mean final score, ± the standard deviation where there are several seeds."]
+    notes += [CAPPED_NOTE] * any(row["capped_episodes"] for row in scores)
     notes += [f"Protocol{mark}: {protocol}." for protocol, mark in marks.items()]
     return [[" ".join(cell.split()) for cell in row] for row in [["game", *variants], *rows]], notes

@@ -9,7 +9,7 @@ import sys
 
 import numpy as np
 
-from atari_dqn.evaluation.scores import human_normalized, reference_scores, written
+from atari_dqn.evaluation.scores import CAPPED, human_normalized, reference_scores, written
 from atari_dqn.experiments.published import published_curves
 from atari_dqn.experiments.results import group, read_runs
 from atari_dqn.experiments.statistics import interquartile_mean
@@ -32,13 +32,18 @@ if __name__ == "__main__":
         game: {"ours": np.mean([run.final_score for run in runs])} | published(game)
         for game, runs in sorted(group(finished, lambda run: run.game).items())
     }
+    capped = {run.game for run in finished if run.capped}
     agents = list(next(iter(scores.values())))
     row("game", *agents, "human", "ours, normalised")
     row(*["---"] * (len(agents) + 3))
     for game, each in scores.items():
         numbers = *each.values(), reference_scores(game)["human"]
         normalized = human_normalized(game, each["ours"])
-        row(game + " (tuned)" * (game in TUNED), *map(written, numbers), f"{normalized:.2f}")
+        row(
+            game + " (tuned)" * (game in TUNED) + CAPPED * (game in capped),
+            *map(written, numbers),
+            f"{normalized:.2f}",
+        )
     for name, games in {"all": set(scores), "untouched": scores.keys() - TUNED}.items():
         if games:
             columns = [[human_normalized(game, scores[game][agent]) for game in games] for agent in agents]

@@ -8,16 +8,17 @@ import numpy as np
 import pytest
 
 import atari_dqn
-from atari_dqn.evaluation.scores import written
+from atari_dqn.evaluation.scores import CAPPED, written
 from atari_dqn.experiments import curves, tables, typeset
 from atari_dqn.experiments.curves import band
-from atari_dqn.experiments.published import published_curves
+from atari_dqn.experiments.published import AGENTS, CREDIT, published_curves
 from atari_dqn.experiments.results import read_runs
 from atari_dqn.experiments.statistics import (
     interquartile_mean,
     probability_of_improvement,
     stratified_interval,
 )
+from atari_dqn.output import plot
 
 
 def test_the_interquartile_mean_by_hand():
@@ -77,6 +78,38 @@ def test_variants_protocols_and_unfinished_runs_stay_apart(pong_with):
     assert [row["setting"] for row in tables.settings_that_differ(runs)] == ["double"]
 
 
+def test_presets_are_variants_and_are_compared_on_the_games_that_they_share(pong_with):
+    boxing, longer = ('env = "pong"', 'env = "boxing"'), ('"fast-v3"', '"long-v3"')
+    pong_with("a", 14.6), pong_with("b", 12.1, boxing, longer)
+    assert {run.variant for run in read_runs("runs")} == {"preset=fast-v3", "preset=long-v3"}
+    pong_with("c", 0.1, boxing)
+    rows = tables.interquartile_means(read_runs("runs"))
+    assert {(row["variant"], row["games"].replace(CAPPED, ""), round(row["IQM"], 2)) for row in rows} == {
+        ("preset=fast-v3", "boxing", 0),
+        ("preset=long-v3", "boxing", 1),
+        ("preset=fast-v3", "boxing, pong", 0.5),
+    }
+
+
+def test_every_table_marks_capped_scores(pong_with, cli):
+    pong_with("a", 1), pong_with("b", 2, ("double = true", "double = false"))
+    runs = read_runs("runs")
+    assert all(row["capped_episodes"] == 2 for row in tables.final_scores(runs) + tables.single_runs(runs))
+    assert all(CAPPED in row["games"] for row in tables.interquartile_means(runs) + tables.improvements(runs))
+    for text in typeset.markdown(tables.final_scores(runs)), cli("info", "runs")[1], cli("info", "runs/a")[1]:
+        assert "capped" in text
+
+
+def test_a_name_without_glyphs_gets_one_plain_warning(caplog, recwarn):
+    with plot([Path("a.png")], 1) as (axes,):
+        axes.set_title("日本語")
+    assert len(caplog.records) == 1 and not recwarn
+
+
+def test_what_dopamines_rainbow_lacks_is_said_beside_it():
+    assert "three of the paper's six parts" in CREDIT and "3 of 6" in AGENTS["rainbow"]
+
+
 def test_names_stay_text(pong_with, cli):
     pong_with("<b>=1+1", 1)
     pong_with("=1+1", 2)
@@ -103,7 +136,14 @@ def test_numbers_have_the_digits_that_they_deserve(number, uncertainty, text):
 
 
 def test_a_table_for_a_paper_keeps_protocols_apart():
-    row = {"game": "pong", "variant": "a", "mean": 12.345, "std": 2.16, "protocol": "easy"}
+    row = {
+        "game": "pong",
+        "variant": "a",
+        "mean": 12.345,
+        "std": 2.16,
+        "protocol": "easy",
+        "capped_episodes": 0,
+    }
     table = typeset.markdown([row, row | {"variant": "b", "std": None, "protocol": "hard"}])
     assert "| pong | 12.3 ± 2.2 (1) | 12.3 (2) |" in table and "Protocol (2): hard." in table
 
@@ -138,7 +178,7 @@ def test_published_agents_are_drawn_only_under_their_protocol(pong_run):
         == drawn(("pong", "boxing"), "iqm_by_step", sticky="0.25")
         == {"Rainbow", "random"}
     )
-    assert drawn() == {"SPR", "random"}
+    assert drawn(sticky="0.0") == {"SPR", "random"}
     assert drawn(sticky="0.1") == drawn(full_action_space="true") == {"random"}
     assert drawn(mode="1") == set()
 

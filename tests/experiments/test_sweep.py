@@ -1,6 +1,7 @@
 import json
 import os
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -93,6 +94,25 @@ def test_a_list_of_values_makes_variants_unless_it_is_one_value():
         "plain, gamma=0.5": ((8, 8), 0.5),
         "plain, gamma=0.9": ((8, 8), 0.9),
     }
+
+
+def test_an_edited_part_and_a_removed_setting_are_noticed(cli, monkeypatch):
+    def sweep(bonus, **settings):
+        Path("idea.py").write_text(f"def reward(steps, rewards): return rewards + {bonus}")
+        monkeypatch.delitem(sys.modules, "idea", raising=False)
+        settings |= TINY | {"steps": 2, "reward": "idea:reward"}
+        Path("grid.toml").write_text(tomli_w.dumps({"games": "CartPole-v1", "settings": settings}))
+        return cli("sweep", "grid.toml")
+
+    assert sweep(1, gamma=0.5)[0] == 0
+    assert "--gamma is 0.5 in the run" in sweep(1)[2] and "other code" in sweep(22, gamma=0.5)[2]
+
+
+def test_a_job_that_was_killed_is_named_with_the_signal(cli):
+    Path("fatal.py").write_text("import os\ndef reward(steps, rewards): os.kill(os.getpid(), 9)")
+    settings = TINY | {"reward": "fatal:reward"}
+    Path("grid.toml").write_text(tomli_w.dumps({"games": "CartPole-v1", "settings": settings}))
+    assert "default-0 was killed by SIGKILL" in cli("sweep", "grid.toml")[1]
 
 
 def test_a_sweep_from_python_shows_its_scores(capsys):
