@@ -1,12 +1,14 @@
 """Failures that the command line reports as one message, without a traceback."""
 
 import difflib
+import errno
 import re
 import traceback
 from collections.abc import Iterable
 from contextvars import ContextVar
 
 MEND = "Mend the environment, and run the same command again."
+NO_ROOM = " Make room on the disk, and run the same command again."
 REBUILD = "Restore it from a copy or, for model.keras in a run folder, let `resume` make it again."
 
 on_command_line = ContextVar("on_command_line", default=False)
@@ -53,6 +55,13 @@ def blame_environment(error: Exception, call: str) -> None:
 
 def environments_fault(error: BaseException) -> str | None:
     return next((note for note in getattr(error, "__notes__", ()) if note.endswith(MEND)), None)
+
+
+def explain(error: OSError) -> str:
+    """The file, the cause and the remedy, in place of "[Errno 28]"."""
+    remedies = {errno.ENOSPC: NO_ROOM, errno.EDQUOT: NO_ROOM, errno.ENAMETOOLONG: " Choose a shorter name."}
+    place = f"{error.filename}: " if error.filename else ""
+    return f"{place}{error.strerror or error}.{remedies.get(error.errno or 0, '')}"
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

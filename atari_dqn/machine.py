@@ -12,8 +12,9 @@ from pathlib import Path
 
 from atari_dqn.startup import ONEDNN
 
-CGROUP, CPUINFO = Path("/sys/fs/cgroup"), Path("/proc/cpuinfo")
+CGROUP, MEMBERSHIP, CPUINFO = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup"), Path("/proc/cpuinfo")
 PACKAGES = ("tensorflow", "keras", "numpy", "ale-py", "gymnasium")
+PROCESS_BYTES = 10**9  # roughly what TensorFlow and the networks take
 
 
 def keep_freed_memory() -> None:
@@ -29,20 +30,43 @@ def keep_freed_memory() -> None:
 def usable_cores() -> int:
     """Respects Slurm's and taskset's affinity, and a container's CPU quota."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    with suppress(OSError, ValueError):
-        quota, period = (CGROUP / "cpu.max").read_text().split()
-        cores = min(cores, math.ceil(int(quota) / int(period)))
-    return cores
+    quotas = _limits("cpu", "cpu.max") + _limits("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us")
+    return min([cores, *(math.ceil(quota / period) for quota, period in quotas)])
+
+
+def _limits(controller: str, *files: str) -> list[list[int]]:
+    """The numbers in these files of each control group that limits this process, of version 1 or 2.
+
+    A group is bound by every group above it. In a container, only the top of that path may be there.
+    """
+    limits = []
+    for line in MEMBERSHIP.read_text().splitlines() if MEMBERSHIP.exists() else ():
+        _, controllers, path = line.split(":", 2)
+        if not controllers or controller in controllers.split(","):
+            group = Path(path.lstrip("/"))
+            for folder in (CGROUP / (controllers and controller) / each for each in (group, *group.parents)):
+                with suppress(OSError, ValueError):  # no limit is "max" or -1
+                    numbers = [int(word) for file in files for word in (folder / file).read_text().split()]
+                    limits += [numbers] * (numbers[0] > 0)
+    return limits
 
 
 def usable_memory() -> int:
     """In bytes: the machine's memory, or the limit of the container or Slurm job."""
-    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    with suppress(OSError, ValueError):
-        memory = min(memory, int((CGROUP / "memory.max").read_text()))
+    limits = _limits("memory", "memory.max") + _limits("memory", "memory.limit_in_bytes")
+    memory = min([os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"), *(limit for (limit,) in limits)])
     with suppress(KeyError, ValueError):
         memory = min(memory, int(os.environ["SLURM_MEM_PER_NODE"]) * 2**20)
     return memory
+
+
+def possible_threads(wanted: int) -> int:
+    """TensorFlow's thread count cannot change once it has run an operation, as in a notebook."""
+    if not (tensorflow := sys.modules.get("tensorflow")):
+        return wanted
+    with suppress(RuntimeError):
+        tensorflow.config.threading.set_intra_op_parallelism_threads(wanted)
+    return tensorflow.config.threading.get_intra_op_parallelism_threads() or usable_cores()
 
 
 def _cpu_facts() -> dict[str, str]:

@@ -2,13 +2,18 @@
 
 import csv
 import io
+import logging
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from atari_dqn.errors import InputError
-from atari_dqn.state import write_bytes
+from atari_dqn.state import atomic_file, write_bytes
+
+log = logging.getLogger("atari_dqn")
 
 
 def make_folder(path: Path) -> None:
@@ -46,4 +51,12 @@ def plot(paths: Path | Sequence[Path], panels: int, columns: int = 3) -> Iterato
         figure = Figure(figsize=(max(6, width * columns), height * rows + 0.6), layout="constrained")
         yield [figure.add_subplot(rows, columns, index + 1) for index in range(panels)]
         for path in [paths] if isinstance(paths, Path) else paths:
-            figure.savefig(path, dpi=100)
+            with warnings.catch_warnings(record=True) as caught, atomic_file(path) as file:
+                figure.savefig(file, format=path.suffix[1:], dpi=100)
+            if any("missing from font" in str(warning.message) for warning in caught):
+                _warn_of_missing_letters(path.parent)
+
+
+@cache
+def _warn_of_missing_letters(folder: Path) -> None:
+    log.warning("The plots in %s show boxes for letters that their font lacks. The tables have them.", folder)

@@ -4,8 +4,9 @@ import os
 import platform
 import signal
 import sys
+from importlib import import_module
 
-ONEDNN = "TF_ENABLE_ONEDNN_OPTS"
+ONEDNN, VISIBLE_GPUS = "TF_ENABLE_ONEDNN_OPTS", "CUDA_VISIBLE_DEVICES"
 
 
 def prepare_for_tensorflow() -> None:
@@ -17,6 +18,18 @@ def prepare_for_tensorflow() -> None:
     if platform.machine() == "x86_64":
         # TensorFlow leaves oneDNN off on older CPUs, where its convolutions are still much faster.
         os.environ.setdefault(ONEDNN, "1")
+
+
+def load_tensorflow(device: str) -> None:
+    """CUDA reads this variable once, as TensorFlow looks for GPUs. Afterwards it has opened them all."""
+    before = os.environ.get(VISIBLE_GPUS)
+    if device == "cpu":
+        os.environ[VISIBLE_GPUS] = ""
+    try:
+        import_module("atari_dqn.agents")
+    finally:
+        os.environ.pop(VISIBLE_GPUS, None)
+        os.environ.update({} if before is None else {VISIBLE_GPUS: before})
 
 
 def is_command() -> bool:

@@ -3,6 +3,7 @@
 import contextlib
 import multiprocessing.forkserver
 import os
+import signal
 import sys
 import time
 from pathlib import Path
@@ -47,6 +48,7 @@ def outcome(run):
         ]
         for name in COLUMNS
     }
+    del state["evaluator"]["best"]  # a run that was finished and extended has had one more contest
     parts = {name: state[name] for name in ("agent", "loop", "evaluator")}
     return parts | logs | {"replay": replay and replay | {"sealed": list(replay["sealed"])}}
 
@@ -61,6 +63,7 @@ def files(folder):
 
 def _command(words):
     os.setsid()  # so that a test can signal the whole group, as a terminal or Slurm does
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)  # a test runner under nohup has it ignored
     sys.exit(main([str(word) for word in words]))
 
 

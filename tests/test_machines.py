@@ -1,6 +1,8 @@
 """Terminals, devices and installs as people have them."""
 
+import errno
 import os
+import re
 import resource
 import shutil
 import signal
@@ -14,7 +16,7 @@ import pytest
 from helpers import ROOT, Corridor, flags, launch, logged_step, train, wait_for
 
 import atari_dqn
-from atari_dqn import Config, InputError, RunError, machine
+from atari_dqn import Config, InputError, RunError, machine, startup
 from atari_dqn.agents import runtime
 from atari_dqn.evaluation.screens import Video
 from atari_dqn.runs.status import run_info
@@ -167,7 +169,7 @@ SECOND_DEVICE = """
 import atari_dqn, helpers, tensorflow as tf
 from atari_dqn import offline
 from atari_dqn.agents import compiled, runtime
-from atari_dqn.config.files import preset_names
+from atari_dqn.config.files import newest_preset
 from atari_dqn.offline import supervised
 
 supervised.MOST_EPOCHS = 1
@@ -181,13 +183,11 @@ def watched(function, *tensors):
     return call(function, *tensors)
 
 compiled.Compiled.__call__ = watched
-envs = {"cartpole": "CartPole-v1", "vector": "Acrobot-v1", "continuous": "Pendulum-v1", "merton": "Merton-v0"}
-for preset in preset_names():
-    if not preset.startswith("offline"):
-        env = envs.get(preset.partition("-")[0], "Pong-ram-v4" if preset == "ram" else "pong")
-        settings = helpers.TINY | {"xla": preset in ("cartpole", "continuous")}  # once for each kind of agent
-        settings |= {"steps": 28, "target_every": 4, "max_episode_steps": 5, "final_episodes": 1}
-        atari_dqn.train(atari_dqn.Config(env=env, preset=preset, **settings), preset, quiet=True)
+envs = {"cartpole": "CartPole-v1", "continuous": "Pendulum-v1", "fast": "pong", "classic": "pong"}
+for family, env in envs.items():
+    settings = helpers.TINY | {"xla": family in ("cartpole", "continuous")}  # once for each kind of agent
+    settings |= {"steps": 28, "target_every": 4, "max_episode_steps": 5, "final_episodes": 1}
+    atari_dqn.train(atari_dqn.Config(env=env, preset=newest_preset(family), **settings), family, quiet=True)
 offline.train("fast", "frames", steps=1, hidden=4, quiet=True)
 offline.train("cartpole", "sale", method="sale", steps=50, hidden=4, xla=False, quiet=True)
 offline.evaluate("sale", "cartpole", iterations=10)
@@ -195,12 +195,84 @@ assert devices == {"CPU:1"}, devices
 """
 
 
-def test_every_preset_and_offline_job_runs_on_a_second_device():
+def test_every_kind_of_agent_and_offline_job_runs_on_a_second_device():
     environment = os.environ | {"PYTHONPATH": str(ROOT / "tests")}
     result = subprocess.run(
         [sys.executable, "-c", SECOND_DEVICE], env=environment, capture_output=True, text=True
     )
     assert result.returncode == 0, result.stderr[-3000:]
+
+
+def test_xla_is_refused_where_a_gpu_has_no_exact_gradient():
+    spaces = Spaces(STACK_SHAPE, ("a", "b"))
+    pooled, light = (
+        atari_dqn.build_network(Config(architecture=each), spaces) for each in ("pooled", "light")
+    )
+    runtime.refuse_inexact_xla(pooled, "CPU:0"), runtime.refuse_inexact_xla(light, "GPU:0")
+    with pytest.raises(InputError, match="max pooling"):
+        runtime.refuse_inexact_xla(pooled, "GPU:0")
+
+
+def test_on_the_cpu_tensorflow_loads_without_seeing_a_gpu(monkeypatch):
+    seen = []
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3")
+    monkeypatch.setattr(startup, "import_module", lambda _: seen.append(os.environ["CUDA_VISIBLE_DEVICES"]))
+    train("run", steps=2, device="cpu"), startup.load_tensorflow("auto")
+    assert seen == ["", "3"]
+
+
+@pytest.mark.parametrize(
+    "membership, limits",
+    [
+        (
+            "0::/job/step",
+            {"job/cpu.max": "50000 100000", "job/step/cpu.max": "max 100000", "job/memory.max": "5000"},
+        ),
+        (
+            "4:cpu,cpuacct:/docker/a\n3:memory:/docker/a",
+            {
+                "cpu/cpu.cfs_quota_us": "100",
+                "cpu/cpu.cfs_period_us": "100",
+                "memory/docker/a/memory.limit_in_bytes": "5000",
+            },
+        ),
+    ],
+    ids=["nested", "version 1"],
+)
+def test_the_limits_of_control_groups(membership, limits, monkeypatch):
+    for name, text in (limits | {"membership": membership}).items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text + "\n")
+    (
+        monkeypatch.setattr(machine, "CGROUP", Path()),
+        monkeypatch.setattr(machine, "MEMBERSHIP", Path("membership")),
+    )
+    assert (machine.usable_cores(), machine.usable_memory()) == (1, 5000)
+
+
+def test_a_full_disk_and_a_long_name_are_told_with_the_file(cli, cartpole_run, monkeypatch):
+    status, _, error = cli("export", cartpole_run, "--out", "a" * 300 + ".keras")
+    assert status == 2 and "aaa.keras: File name too long" in error
+
+    def full(*_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(os, "fsync", full)
+    error = cli("export", cartpole_run, "--out", "a.keras")[2]
+    assert "a.keras: No space left on device" in error and "Errno" not in error
+
+
+def test_a_part_that_loads_tensorflow_prints_only_its_own_words():
+    Path("idea.py").write_text(
+        "import sys, tensorflow\nprint('hello', file=sys.stderr)\nreward = lambda a, b: b"
+    )
+    command = [COMMAND, "train", "CartPole-v1", "--part", "reward=idea:reward", *flags(steps=2)]
+    assert subprocess.run(command, capture_output=True).stderr == b"hello\n"
+
+
+def test_the_requirements_allow_only_what_works():
+    requirements = (ROOT / "setup.cfg").read_text()
+    assert "keras>=3.15," in requirements and re.search(r"(?i)box2d.*platform_machine", requirements)
 
 
 def test_setup_names_an_unsupported_python_and_rebuilds_a_failed_environment():

@@ -1,4 +1,4 @@
-"""What released versions made and promised. The data came from 520819a and 1e18eb2, and never changes."""
+"""What the releases 520819a and 1e18eb2 made and promised. Their data never changes."""
 
 import json
 import runpy

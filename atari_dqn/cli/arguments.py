@@ -6,11 +6,12 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any, NoReturn
 
-from atari_dqn.config.config import TRAITS, Config, flag, free_settings, missing_traits
+from atari_dqn.config.config import TRAITS, Config, flag, free_settings, missing_traits, steerable_settings
 from atari_dqn.config.files import plain_keys, read_toml
 from atari_dqn.config.groups import GROUPS
 from atari_dqn.config.values import as_typed
 from atari_dqn.errors import InputError, suggest
+from atari_dqn.evaluation.saved import SavedPolicy
 from atari_dqn.training.own_parts import KINDS, load_parts
 
 
@@ -42,7 +43,7 @@ def add_settings(
 ) -> None:
     """A flag for each setting that can apply to a run with these traits. `Config` reads their text."""
     defaults, added = Config(preset=preset), {"env"}
-    hide = set(Config.model_fields) - free_settings() if resuming else set()
+    hide = set(Config.model_fields) - free_settings() - steerable_settings() if resuming else set()
     parser.epilog = (
         "A setting that you leave out keeps its value from the run's last launch."
         if resuming
@@ -96,7 +97,14 @@ def given_parts(arguments: argparse.Namespace) -> dict[str, Any]:
 
 def add_policy_arguments(parser: Parser) -> None:
     parser.add_argument("path", metavar="PATH", help="a run folder or a .keras file")
-    parser.add_argument("--which", help="best, latest or a kept step [best, or latest if none was evaluated]")
+    parser.add_argument(
+        "--which", help="best, latest or a kept step [best, or latest if that has not competed]"
+    )
+
+
+def chosen_policy(arguments: argparse.Namespace) -> str:
+    """The file that the arguments of `add_policy_arguments` stand for."""
+    return str(SavedPolicy.find(arguments.path, arguments.which, getattr(arguments, "env", None)).file)
 
 
 def add_play_arguments(parser: Parser, epsilon: float = 0.0) -> None:

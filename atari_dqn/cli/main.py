@@ -1,5 +1,6 @@
 """The `atari-dqn` command."""
 
+import errno
 import os
 import signal
 import sys
@@ -7,7 +8,7 @@ from contextlib import suppress
 from importlib.metadata import version
 
 from atari_dqn.cli.arguments import Parser, spell_out_switches
-from atari_dqn.errors import InputError, RunError, environments_fault, on_command_line
+from atari_dqn.errors import InputError, RunError, environments_fault, explain, on_command_line
 
 
 def main(words: list[str] | None = None) -> int:
@@ -20,10 +21,12 @@ def main(words: list[str] | None = None) -> int:
         if signal.getsignal(signal.SIGINT) == signal.SIG_DFL:  # as `startup` left it
             signal.signal(signal.SIGINT, signal.default_int_handler)
         return _run(parser, sys.argv[1:] if words is None else words)
-    except (InputError, RunError, OSError) as error:
-        return _fail(
-            f"error: {environments_fault(error) or error}", 2 if isinstance(error, InputError) else 1
-        )
+    except (InputError, RunError) as error:
+        status = 2 if isinstance(error, InputError) else 1
+        return _fail(f"error: {environments_fault(error) or error}", status)
+    except OSError as error:
+        status = 2 if error.errno == errno.ENAMETOOLONG else 1
+        return _fail(f"error: {environments_fault(error) or explain(error)}", status)
     except Exception as error:
         if fault := environments_fault(error):
             return _fail(f"error: {fault}", 1)

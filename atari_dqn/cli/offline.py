@@ -14,7 +14,7 @@ from atari_dqn.config.values import parse_count
 from atari_dqn.errors import InputError
 from atari_dqn.evaluation.saved import SavedPolicy
 from atari_dqn.offline.dataset import Dataset
-from atari_dqn.offline.train import CLIP, FLOOR, FOLDS, METHODS
+from atari_dqn.offline.train import FLOOR, FOLDS, METHODS
 
 DATA = "a run folder, a Minari data set, or an .npz, .hdf5 or .csv file"
 
@@ -77,7 +77,7 @@ def _add_learning_arguments(parser: common.Parser) -> None:
         "--floor", type=float, default=FLOOR, metavar="X", help=f"least b(a|s) in sale [{FLOOR}]"
     )
     parser.add_argument(
-        "--clip", type=float, default=CLIP, metavar="X", help="largest correction in sale [0: off]"
+        "--clip", type=float, metavar="X", help="largest correction in sale; 0 is off [four times the median]"
     )
     parser.add_argument("--config", metavar="FILE.toml", help="settings, over the preset and under the flags")
     common.add_settings(parser, traits=["dqn"])
@@ -101,7 +101,7 @@ def _learning(arguments: Namespace) -> dict[str, Any]:
 def collect(arguments: Namespace) -> int:
     """Log episodes of a saved policy as a Minari data set."""
     out = offline.collect(**common.picked(arguments, "path out which episodes epsilon seed env"))
-    print(f"The data is in {out}.")
+    print(f"The data is in {out}. It was played by {common.chosen_policy(arguments)}.")
     return 0
 
 
@@ -116,11 +116,12 @@ def evaluate(arguments: Namespace) -> int:
     data = _dataset(arguments, len(spaces.action_names) or None, arguments.seed)
     estimate = offline.evaluate(data=data, **common.picked(arguments, "path which gamma iterations seed"))
     if arguments.json:
-        common.print_json(asdict(estimate))
+        common.print_json(asdict(estimate) | {"policy": common.chosen_policy(arguments)})
         return 0
     marks = np.linspace(0, len(estimate.curve) - 1, 10).round().astype(int)
     common.print_table([{"iteration": mark + 1, "value": f"{estimate.curve[mark]:.5g}"} for mark in marks])
     print(
+        f"{common.chosen_policy(arguments)}: "
         f"value {estimate.value:.5g} (greedy policy, raw rewards, gamma {estimate.gamma:g}, "
         f"{len(data.start_rows):,} start states; {estimate.agreement:.0%} of the logged actions are its own)"
     )

@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from atari_dqn.cli import arguments as common
-from atari_dqn.config.files import describe_preset, preset_names, read_preset
+from atari_dqn.config.files import describe_preset, newest_preset, preset_family, preset_names, read_preset
 from atari_dqn.envs.names import games
 from atari_dqn.errors import InputError
-from atari_dqn.evaluation.scores import Protocol, written
+from atari_dqn.evaluation.scores import Protocol, marked, written
+from atari_dqn.runs.changes import describe_change
 from atari_dqn.runs.folder import RunFolder, runs_in
 from atari_dqn.runs.status import final_score, run_info
 from atari_dqn.terminal import clock_time
@@ -32,11 +33,15 @@ def info(arguments: Namespace) -> int:
     if arguments.json:
         common.print_json(facts)
         return 0
+    told_otherwise = "best_score", "final_score", "final_capped", "changes"  # scores need their protocol
     for name, value in facts.items():
-        if value is not None and name not in ("best_score", "final_score"):  # only with their protocol
+        if value is not None and name not in told_otherwise:
             print(f"{name:17} {f'{value:,}' if type(value) is int else value}")
+    for change in facts["changes"]:
+        print(f"{'steered':17} {describe_change(change)}")
     if facts["final_score"] is not None and (final := final_score(folder)):
-        print(f"{'final_score':17} {written(final['mean'])} ({Protocol(**final['protocol'])})")
+        score = marked(final["mean"], facts["final_capped"])
+        print(f"{'final_score':17} {score} ({Protocol(**final['protocol'])})")
     return 0
 
 
@@ -59,7 +64,7 @@ def _table(runs: dict[str, dict[str, Any]], as_json: bool) -> int:
                 "step": "" if facts.get("step") is None else f"{facts['step']:,}/{facts['steps']:,}",
                 "time left": clock_time(facts["seconds_left"]) if facts.get("seconds_left") else "",
                 "recent score": written(facts.get("recent_score")),
-                "final score": written(facts.get("final_score")),
+                "final score": marked(facts.get("final_score"), facts.get("final_capped")),
             }
             for name, facts in runs.items()
         ]
@@ -71,11 +76,14 @@ def list_names(arguments: Namespace) -> int:
     """List the Atari games, or the presets."""
     if arguments.kind == "games":
         print(*games(), sep="\n")
-    else:
-        common.print_table(
-            [
-                {"preset": name, "steps": f"{read_preset(name)['steps']:,}", "for": describe_preset(name)}
-                for name in preset_names()
-            ]
-        )
+        return 0
+    current = [name for name in preset_names() if name == newest_preset(preset_family(name))]
+    common.print_table(
+        [
+            {"preset": name, "steps": f"{read_preset(name)['steps']:,}", "for": describe_preset(name)}
+            for name in current
+        ]
+    )
+    earlier = ", ".join(name for name in preset_names() if name not in current)
+    print(f"Earlier versions, which are kept for the results that name them: {earlier}.")
     return 0

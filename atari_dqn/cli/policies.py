@@ -7,7 +7,6 @@ from typing import Any
 
 import atari_dqn
 from atari_dqn.cli import arguments as common
-from atari_dqn.evaluation.saved import SavedPolicy
 
 
 def add_commands(commands: Any) -> None:
@@ -53,7 +52,7 @@ def evaluate(arguments: Namespace) -> int:
         result = atari_dqn.evaluate(**protocol, **common.picked(arguments, "video video_seconds window"))
         protocol["epsilon"] = 1.0
         baseline = atari_dqn.evaluate(**protocol) if arguments.baseline else None
-    policy = {"policy": str(SavedPolicy.find(arguments.path, arguments.which, arguments.env).file)}
+    policy = {"policy": common.chosen_policy(arguments)}
     if arguments.json:
         common.print_json(result.to_json() | policy | ({"baseline": baseline.to_json()} if baseline else {}))
         return 0
@@ -76,9 +75,10 @@ def inspect(arguments: Namespace) -> int:
     with redirect_stdout(sys.stderr):
         layers = inspect(**common.picked(arguments, "path which seed epsilon env video video_seconds"))
     if arguments.json:
-        common.print_json({"layers": layers})
+        common.print_json({"layers": layers, "policy": common.chosen_policy(arguments)})
         return 0
     rows = [{**layer, "shape": " x ".join(map(str, layer["shape"]))} for layer in layers]
+    print(f"The layers of {common.chosen_policy(arguments)}:")
     common.print_table(rows)
     if arguments.video:
         print(f"The video is in {arguments.video}.")
@@ -96,5 +96,6 @@ def timeline(arguments: Namespace) -> int:
 
 def export(arguments: Namespace) -> int:
     """Write a policy as one file."""
-    print(f"The policy is in {atari_dqn.export(**common.picked(arguments, 'path out which env'))}.")
+    out = atari_dqn.export(**common.picked(arguments, "path out which env"))
+    print(f"The policy {common.chosen_policy(arguments)} is in {out}.")
     return 0

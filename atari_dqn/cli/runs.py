@@ -16,7 +16,7 @@ from atari_dqn.runs.folder import RunFolder
 from atari_dqn.runs.status import PAUSED
 from atari_dqn.terminal import say
 from atari_dqn.training.jobs import Result
-from atari_dqn.training.plan import Extras, plan_training
+from atari_dqn.training.plan import Extras, Plan, plan_resume, plan_training
 
 
 def add_commands(commands: Any) -> None:
@@ -24,20 +24,23 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("env", metavar="ENV", help="an Atari game, a Gymnasium id, or module:Id-v0")
     parser.add_argument("--run", metavar="DIR", help="its folder [saved_models/ENV[-sticky]-PRESET-SEED]")
     parser.add_argument("--config", metavar="FILE.toml", help="settings, over the preset and under the flags")
-    parser.add_argument("--init-from", metavar="PATH", help="start a new run from these trained weights")
-    parser.add_argument("--window", action="store_true", help="show a game while it learns")
-    parser.add_argument(
-        "--dry-run", action="store_true", help="print the settings that would apply, and stop"
-    )
-    common.add_part_argument(parser)
+    parser.add_argument("--init-from", metavar="PATH", help="start a new run where this trained policy ended")
+    _add_launch_arguments(parser)
     common.add_settings(parser, preset=newest_preset("fast"))
 
     parser = common.add_command(commands, "resume", resume)
     parser.add_argument("run", metavar="DIR", help="the run's folder")
     parser.add_argument("--env", metavar="module:Id-v0", help="needed again for a run on your own module")
-    parser.add_argument("--window", action="store_true", help="show a game while it learns")
-    common.add_part_argument(parser)
+    _add_launch_arguments(parser)
     common.add_settings(parser, resuming=True)
+
+
+def _add_launch_arguments(parser: common.Parser) -> None:
+    parser.add_argument("--window", action="store_true", help="show a game while it learns")
+    parser.add_argument(
+        "--dry-run", action="store_true", help="print the settings that would apply, and stop"
+    )
+    common.add_part_argument(parser)
 
 
 def train(arguments: Namespace) -> int:
@@ -45,42 +48,52 @@ def train(arguments: Namespace) -> int:
     config = Config(**common.given_settings(arguments))
     if arguments.dry_run:
         extras = Extras(common.given_parts(arguments), init_from=arguments.init_from)
-        plan = plan_training(config, arguments.run, extras)
-        print(f"# {'A new run' if plan.new else 'The existing run'} in {str(plan.folder.path)!r}")
-        print(tomli_w.dumps(applicable(plan.config, plan.identity.traits)), end="")
-        return 0
+        return _show(plan_training(config, arguments.run, extras))
     options = common.picked(arguments, "run init_from window") | common.given_parts(arguments)
     return conclude(atari_dqn.train(config, **options), arguments.part)
 
 
 def resume(arguments: Namespace) -> int:
-    """Continue a run with its saved settings."""
-    options = common.given_settings(arguments) | common.given_parts(arguments)
-    return conclude(atari_dqn.resume(arguments.run, window=arguments.window, **options), arguments.part)
+    """Continue a run with its saved settings, make it longer, or steer it."""
+    settings, parts = common.given_settings(arguments), common.given_parts(arguments)
+    if arguments.dry_run:
+        return _show(plan_resume(Config(**settings), arguments.run, Extras(parts)))
+    result = atari_dqn.resume(arguments.run, window=arguments.window, **settings, **parts)
+    return conclude(result, arguments.part, repeatable="budget" not in settings)
 
 
-def conclude(result: Result, parts: Sequence[str] = ()) -> int:
+def _show(plan: Plan) -> int:
+    print(f"# {'A new run' if plan.new else 'The existing run'} in {str(plan.folder.path)!r}")
+    config = plan.config.replace(budget=0)  # it has become steps
+    print(tomli_w.dumps(applicable(config, plan.identity.traits)), end="")
+    return 0
+
+
+def conclude(result: Result, parts: Sequence[str] = (), repeatable: bool = True) -> int:
     """Says what to type next, and returns the exit status."""
     folder = RunFolder(result.run)
-    config = folder.config()
+    config, identity = folder.config(), folder.identity()
     env = config.env or "ENV"
     where = [f"./{result.run}" if str(result.run).startswith("-") else str(result.run)]
     where += ["--env", env] if ":" in env or env == "ENV" else []
     program = os.environ.get("ATARI_DQN_COMMAND", "atari-dqn")
+    go_on = shlex.join([program, "resume", *where, *(f"--part={part}" for part in parts)])
     say(f"{result.status.capitalize()} at step {result.step:,}, saved in {result.run}.")
-    if result.status == "finished":
-        if config.target_score is not None and result.step < config.steps:
-            say("It reached its --target-score. To train on, add: --target-score none")
-        if folder.identity().spaces.frames:
-            say("To watch it play (--window shows it live):")
-            where += ["--video", "play.webm"]
-        else:
-            say("To score it (and with --video play.webm or --window, to watch it play):")
-        say(" ", shlex.join([program, "evaluate", *where]))
-        return 0
-    say("To go on, run the same command again.")
-    if "online" in folder.identity().traits:
-        say("Or:", shlex.join([program, "resume", *where, *(f"--part={part}" for part in parts)]))
+    if result.status != "finished":
+        say("To go on, run the same command again." if repeatable else "Its new length is saved.")
+        if "online" in identity.traits:
+            say("Or:" if repeatable else "To go on:", go_on)
+    elif config.target_score is not None and result.step < config.steps:
+        say("It reached its --target-score. To train on, add: --target-score none")
+    elif "online" in identity.traits:
+        say("To train it for longer:", go_on, "--budget 30m")
+    so_far = "" if result.status == "finished" else " with what it has learned so far"
+    if identity.spaces.frames:
+        say(f"To watch it play{so_far} (--window shows it live):")
+        where += ["--video", "play.webm"]
+    else:
+        say(f"To score it{so_far} (and with --video play.webm or --window, to watch it play):")
+    say(" ", shlex.join([program, "evaluate", *where]))
     return exit_status(result)
 
 

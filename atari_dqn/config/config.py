@@ -72,6 +72,10 @@ def free_settings() -> set[str]:
     return {name for name in Config.model_fields if _extra(name)["free"]}
 
 
+def steerable_settings() -> set[str]:
+    return {name for name in Config.model_fields if _extra(name)["steerable"]}
+
+
 def missing_traits(name: str, traits: Collection[str]) -> list[str]:
     return [trait for trait in _extra(name)["needs"] if trait not in traits]
 

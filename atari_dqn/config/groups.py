@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
-from atari_dqn.config.parts import TORSOS
+from atari_dqn.config.parts import HEADS, TORSOS
 from atari_dqn.config.values import (
     Count,
     LowerCase,
@@ -20,12 +20,15 @@ from atari_dqn.config.values import (
 )
 
 
-def setting(default: Any, meaning: str, *, needs: str = "", free: bool = False, **limits: Any) -> Any:
+def setting(
+    default: Any, meaning: str, *, needs: str = "", free: bool = False, steerable: bool = False, **limits: Any
+) -> Any:
     """`needs` lists the traits (see `config.TRAITS`) that a run must have for the setting to apply.
 
     A `free` setting does not change what is learned, so it may differ when a run is continued.
+    A `steerable` one does, and `resume` changes it from that step on.
     """
-    extra: dict[str, Any] = {"needs": needs.split(), "free": free}
+    extra: dict[str, Any] = {"needs": needs.split(), "free": free, "steerable": steerable}
     return Field(default, description=meaning, json_schema_extra=extra, **limits)
 
 
@@ -44,6 +47,14 @@ class Seeded(Group):
     seed: Count = setting(0, "seed of every random stream", lt=2**30)
 
 
+class Clock(Seeded):
+    warmup_steps: Count = setting(1_000, "steps played before learning starts", needs="online")
+
+    def steps_learned(self, step: int) -> int:
+        """What every schedule counts in. It is negative during the warm-up."""
+        return step - self.warmup_steps
+
+
 class EnvSettings(Seeded):
     """environment"""
 
@@ -53,7 +64,9 @@ class EnvSettings(Seeded):
     workers: Count = setting(
         0, "processes that run the environments; 0 runs them in this one", needs="online", free=True, le=256
     )
-    sticky: Probability = setting(0.0, "chance per frame of repeating the last action", needs="atari")
+    sticky: Probability = setting(
+        0.0, "chance per frame of repeating the last action; a new run takes 0.25", needs="atari"
+    )
     noops: Count = setting(30, "most frames of no action at the start of a game", needs="atari", le=1000)
     full_action_space: bool = setting(False, "offer all 18 actions, not only the game's own", needs="atari")
     mode: Annotated[Count | None, NoneByName] = setting(
@@ -74,15 +87,20 @@ class EnvSettings(Seeded):
     max_episode_steps: Count = setting(
         0, "steps after which an episode is truncated; 0 is the environment's own limit"
     )
+    isolate: bool = setting(
+        False, "give each environment a process; a new run does if it must", needs="gymnasium", free=True
+    )
     restore_envs: bool = setting(
         True, "on resume, play open episodes again instead of starting new ones", needs="online", free=True
     )
 
 
-class ReplaySettings(Seeded):
+class ReplaySettings(Clock):
     """replay"""
 
-    replay_size: PositiveCount = setting(100_000, "steps kept in replay", needs="online", le=10**8)
+    replay_size: PositiveCount = setting(
+        100_000, "steps kept in replay", needs="online", steerable=True, le=10**8
+    )
     n_step: PositiveCount = setting(1, "rewards summed before bootstrapping", needs="online", le=100)
     gamma: Probability = setting(0.99, "discount per step")
     anneal_steps: Count = setting(
@@ -90,6 +108,15 @@ class ReplaySettings(Seeded):
     )
     first_n_step: PositiveCount = setting(10, "n_step at the start of that time", needs="online", le=100)
     first_gamma: float = setting(0.97, "gamma at the start of that time", needs="online", ge=0, lt=1)
+    window_steps: Count = setting(
+        0,
+        "consecutive steps that come with each transition, for a loss that needs them",
+        needs="dqn online",
+        le=100,
+    )
+    td_lambda: Probability = setting(
+        1.0, "lambda of returns over those steps, or over n_step; 1 gives n-step returns", needs="dqn online"
+    )
     clip_rewards: bool = setting(False, "learn from the sign of each reward", needs="online")
     life_loss_terminal: bool = setting(False, "learn as if a lost life ended the game", needs="atari online")
     prioritized: bool = setting(False, "replay steps with large TD errors more often", needs="online")
@@ -99,8 +126,13 @@ class ReplaySettings(Seeded):
     )
 
     @property
-    def longest_n_step(self) -> int:
-        return max(self.n_step, self.first_n_step if self.anneal_steps else 0)
+    def window_length(self) -> int:
+        return max(self.window_steps, self.n_step if self.td_lambda < 1 else 0)
+
+    @property
+    def reach(self) -> int:
+        """The most consecutive steps that one transition can need."""
+        return max(self.n_step, self.first_n_step if self.anneal_steps else 0, self.window_steps)
 
 
 class NetworkSettings(Seeded):
@@ -112,9 +144,15 @@ class NetworkSettings(Seeded):
     width: PositiveCount = setting(1, "multiplies the filters of each convolution", le=8)
     hidden: Widths = setting((256,), "widths of the dense layers, such as 256,256")
     dueling: bool = setting(False, "separate the state's value from the advantages", needs="dqn")
+    head: Annotated[str, one_of(("auto", *HEADS)), LowerCase] = setting(
+        "auto", f"{', '.join(HEADS)}; auto is quantile if there are quantiles, or else scalar", needs="dqn"
+    )
     quantiles: Count = setting(
         0, "quantiles of the return to learn per action; 0 learns its mean alone", needs="dqn", le=256
     )
+    atoms: Count = setting(51, "returns whose chances a categorical head gives", needs="dqn", ge=2, le=256)
+    largest_return: float = setting(10.0, "those lie evenly between minus this and this", needs="dqn", gt=0)
+    noisy: bool = setting(False, "explore with learned noise on the dense layers' weights", needs="dqn")
     layer_norm: bool = setting(False, "normalise the output of each dense layer")
     normalize: bool = setting(False, "centre and scale the input by the first batch")
     bfloat16: bool = setting(
@@ -122,18 +160,21 @@ class NetworkSettings(Seeded):
         "compute hidden layers in bfloat16: faster for nature, if the processor has instructions for it",
     )
 
+    @property
+    def head_name(self) -> str:
+        return self.head if self.head != "auto" else "quantile" if self.quantiles else "scalar"
 
-class LearningSettings(Seeded):
+
+class LearningSettings(Clock):
     """learning"""
 
-    warmup_steps: Count = setting(1_000, "steps played before learning starts", needs="online")
     batch_size: PositiveCount = setting(32, "transitions per update", le=4096)
     update_every: PositiveCount = setting(4, "steps per update", needs="online")
     learning_rate: Schedule = setting(
-        1e-4, "the optimiser's rate: a number, or step:value points after warm-up"
+        1e-4, "the optimiser's rate: a number, or step:value points after warm-up", steerable=True
     )
-    optimizer: Annotated[Literal["adam", "soap"], LowerCase] = setting(
-        "adam", "adam, or soap, which takes longer over an update and learns more from it"
+    optimizer: Annotated[Literal["adam", "soap", "soap-v2"], LowerCase] = setting(
+        "adam", "adam, or soap-v2, which learns more from an update; soap assumes 32 channels"
     )
     weight_decay: float = setting(0.0, "how fast kernels shrink, relative to the learning rate", ge=0, le=1)
     adam_epsilon: float = setting(1e-8, "the optimiser's epsilon", gt=0)
@@ -143,7 +184,7 @@ class LearningSettings(Seeded):
         0.0, "share of an action's disadvantage that is taken off its reward; 0 is off", needs="dqn"
     )
     munchausen_temperature: float = setting(
-        0.03, "softness of the policy in those targets; 0 is advantage learning", needs="dqn", ge=0
+        0.03, "softness of the policy in those targets; 0 is greedy", needs="dqn", ge=0
     )
     conservative: float = setting(
         0.0, "weight of a penalty on the Q-values of actions that were not taken", needs="dqn", ge=0
@@ -151,20 +192,30 @@ class LearningSettings(Seeded):
     shift: Count = setting(0, "most pixels by which replayed frames are moved at random", needs="dqn", le=20)
     target_every: PositiveCount = setting(10_000, "steps between updates of the target network")
     tau: float = setting(1.0, "share of the online weights that such an update copies", gt=0, le=1)
+    average: Probability = setting(
+        0.0, "share of the updates so far over which the scored and saved policy is averaged; 0 is off"
+    )
+    reset_every: Count = setting(0, "steps between resets of the network; 0 is off", needs="dqn online")
     xla: bool = setting(False, "compile with XLA: on a CPU, faster for mlp and slower for convolutions")
 
 
-class ExplorationSettings(Seeded):
+class ExplorationSettings(Clock):
     """exploration"""
 
     epsilon: Schedule = setting(
-        "0:1,20k:0.01", "chance of a random action, by steps after warm-up", needs="dqn online"
+        "0:1,20k:0.01",
+        "chance of a random action, by steps after warm-up",
+        needs="dqn online",
+        steerable=True,
     )
     hold_actions: bool = setting(
         False, "repeat a random action for a random number of steps", needs="dqn online"
     )
     noise: Schedule = setting(
-        "0:0.2,20k:0.05", "deviation of action noise, in half-ranges, by steps after warm-up", needs="ddpg"
+        "0:0.2,20k:0.05",
+        "deviation of action noise, in half-ranges, by steps after warm-up",
+        needs="ddpg",
+        steerable=True,
     )
     decay: Annotated[Literal["linear", "exponential"], LowerCase] = setting(
         "linear", "linear or exponential: how epsilon or noise moves between points", needs="online"
@@ -198,13 +249,18 @@ class RunSettings(Seeded):
 
     preset: Annotated[str, LowerCase] = setting("", "named set of defaults; chosen for the environment")
     label: str = setting("", "name of the run in reports and in its default folder", free=True, max_length=80)
-    own: Table = setting({}, "hyperparameters of your own loss or agent, as a JSON object", needs="online")
+    own: Table = setting({}, "hyperparameters of your own parts, as a JSON object", needs="online")
     steps: PositiveCount = setting(100_000, "length of the run, in steps", free=True)
-    max_time: Seconds = setting(0, "pause after this long per launch, such as 8h; 0 is off", free=True)
+    budget: Seconds = setting(
+        0, "its length in time on this machine, such as 5m or 8h; 0 is off", needs="online", free=True
+    )
+    max_time: Seconds = setting(0, "pause this launch after so long, such as 8h; 0 is off", free=True)
     device: Annotated[Literal["auto", "cpu", "gpu"], LowerCase] = setting(
         "auto", "auto, cpu or gpu", free=True
     )
-    threads: Count = setting(0, "TensorFlow's threads; 0 chooses from the usable cores", le=256)
+    threads: Count = setting(
+        0, "TensorFlow's threads; 0 chooses from the usable cores", steerable=True, le=256
+    )
     log_every: PositiveCount = setting(5_000, "steps per row of metrics.csv", free=True)
     keep_every: Count = setting(0, "steps between policies kept in policies/; 0 is off", free=True)
     checkpoint_seconds: Seconds = setting(120, "seconds between checkpoints; 0 is off", free=True)

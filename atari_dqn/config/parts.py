@@ -1,4 +1,4 @@
-"""The torsos that a setting can name, with what planning must know of them before TensorFlow loads."""
+"""The torsos and heads that a setting can name, with what planning must know before TensorFlow loads."""
 
 from typing import NamedTuple
 
@@ -14,6 +14,8 @@ class Torso(NamedTuple):
     board: bool = False  # whether the vector must be a grid
     spare_cores: int = 0  # left to the emulator, where learning is cheap enough for that to keep up
     most_threads: int = MOST_THREADS
+    features: int = 0  # that it gives at width 1, if that is a fixed number
+    multiplications: float = 0  # for one observation at width 1
 
     def fits(self, spaces: Spaces) -> bool:
         return self.frames == spaces.frames and (bool(spaces.board) or not self.board)
@@ -23,10 +25,19 @@ class Torso(NamedTuple):
 
 
 TORSOS = {
-    "light": Torso(frames=True, spare_cores=1),
-    "pooled": Torso(frames=True, spare_cores=1),
-    "nature": Torso(frames=True),
-    "impala": Torso(frames=True),
+    "light": Torso(frames=True, spare_cores=1, features=1568, multiplications=0.4e6),
+    "pooled": Torso(frames=True, spare_cores=1, features=608, multiplications=1.8e6),
+    "nature": Torso(frames=True, features=3136, multiplications=7.7e6),
+    "impala": Torso(frames=True, features=3872, multiplications=53e6),
     "mlp": Torso(frames=False, most_threads=1),
     "board": Torso(frames=False, board=True, spare_cores=1),
+}
+
+# Each is the class of that name in `agents/heads/<name>.py`, with the setting for its outputs per action.
+HEADS = {
+    "scalar": "",
+    "quantile": "quantiles",
+    "categorical": "atoms",
+    "hl_gauss": "atoms",
+    "implicit": "quantiles",
 }

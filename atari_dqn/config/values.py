@@ -133,6 +133,12 @@ def value_at(schedule: Schedule, step: int, exponential: bool = False) -> float:
     return schedule[-1][1]
 
 
+def remainder(schedule: Schedule, step: int, exponential: bool = False) -> Schedule:
+    """The schedule as it goes on from this step."""
+    later = ((point - step, level) for point, level in schedule if point > step)
+    return (0, value_at(schedule, step, exponential)), *later
+
+
 def crossings(before: int, after: int, period: int) -> int:
     """How many multiples of `period` lie in (before, after]. A period of 0 is off."""
     return max(0, after) // period - max(0, before) // period if period else 0
@@ -149,3 +155,9 @@ def as_typed(value: Any) -> str:
     if isinstance(value, dict | bool):
         return json.dumps(value)
     return "none" if value is None else str(value)
+
+
+def short_duration(seconds: float) -> str:
+    """In the largest unit that it is a whole number of."""
+    unit = next((unit for unit, size in SECONDS.items() if not seconds % size), "s")
+    return f"{seconds / SECONDS[unit]:g}{unit}"

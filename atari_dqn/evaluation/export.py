@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 from contextlib import redirect_stdout
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -32,13 +33,14 @@ def export(
     kind = out.suffix.lower()
     if kind != ".keras" and kind not in CONVERTERS:
         raise InputError(f"--out must end in .keras, .onnx or .tflite, unlike {out}.")
+    if kind == ".keras" and out.suffix != kind:
+        raise InputError(f"Keras opens a file only if it ends in .keras in lower case, unlike {out}.")
     if out.exists() or not out.parent.is_dir():
         raise InputError(f"Cannot write {out}. Name a new file in a folder that exists.")
     if kind == ".onnx" and not find_spec("tf2onnx"):
         raise InputError("ONNX needs the extra `export`. Install it; in a clone: scripts/setup export")
     policy = saved.load(network)
     if kind == ".keras":
-        out = out.with_suffix(kind)  # Keras opens no other spelling
         write_bytes(out, with_description(saved.file, saved.config, saved.identity))
     else:
         with silenced(), redirect_stdout(io.StringIO()):  # the converters print every pass
@@ -51,15 +53,15 @@ def _function(policy: Policy) -> Any:
     """A batch of `observations` in, and `outputs` out: Q-values with the action mask applied, or actions."""
     import tensorflow as tf
 
-    from atari_dqn.agents.views import View, masked
+    from atari_dqn.agents.networks import through_model
 
     for layer in policy.network.layers:  # neither runtime computes in bfloat16, and the weights are float32
         layer.dtype_policy = layer.variable_dtype
     spaces = policy.spaces
-    forward = masked(View(policy.network), spaces).forward
+    network = replace(policy.source, forward=through_model(policy.network), prepare=lambda inputs: inputs)
     observations = tf.TensorSpec((None, *spaces.observation_shape), spaces.observation_dtype, "observations")
     return tf.function(
-        lambda observations: {"outputs": forward(observations, training=False)},
+        lambda observations: {"outputs": network(network.pack(observations))},
         input_signature=[observations],
     )
 

@@ -62,7 +62,7 @@ def _pictures(policy: Policy, steps: Iterator[EpisodeStep]) -> Iterator[np.ndarr
         q_values = policy.q_values(observation)
         action = int(q_values.argmax())
         values.append(float(q_values.max()))
-        heat = grad_cam(observation, action) if grad_cam else None
+        heat = grad_cam(policy.spaces.inputs(observation), action) if grad_cam else None
         yield dashboard.draw(
             step.env.game.render(), heat, policy.spaces.action_names, q_values, action, values
         )

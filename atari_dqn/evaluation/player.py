@@ -20,7 +20,7 @@ from atari_dqn.envs.observations import Misfit, reader_for
 from atari_dqn.errors import InputError
 from atari_dqn.evaluation.saved import SavedPolicy
 from atari_dqn.opencv import cv2
-from atari_dqn.spaces import STACK_SIZE
+from atari_dqn.spaces import STACK_SIZE, with_mask
 
 if TYPE_CHECKING:
     from atari_dqn.agents.networks import NetworkFactory
@@ -52,15 +52,15 @@ class Player:
             raise InputError(f"The observation {misfit}. Give it as the environment returned it.") from None
 
     def _input(self, converted: np.ndarray, observation: Any = None, info: Any = None) -> np.ndarray:
-        if self.policy.spaces.frames:
-            self._frames.extend([converted] * (1 if self._frames else STACK_SIZE))
-            return cv2.merge(list(self._frames))
-        if not self.policy.spaces.masked:
+        if self.policy.spaces.masked:
+            assert isinstance(self._actions, DiscreteActions)
+            if (mask := find_mask(self._env, observation, info or {})) is None:
+                raise InputError("This policy needs the action mask. Call act(observation, info).")
+            converted = with_mask(converted, self._actions.allowed(mask))
+        if not self.policy.spaces.frames:
             return converted
-        assert isinstance(self._actions, DiscreteActions)
-        if (mask := find_mask(self._env, observation, info or {})) is None:
-            raise InputError("This policy needs the action mask. Call act(observation, info).")
-        return np.concatenate([converted, self._actions.allowed(mask)])
+        self._frames.extend([converted] * (1 if self._frames else STACK_SIZE))
+        return cv2.merge(list(self._frames))
 
 
 class ScreenKeeper:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,9 +15,11 @@ from atari_dqn.envs.environment import EnvFactory
 from atari_dqn.envs.trial import try_out
 from atari_dqn.errors import REBUILD, InputError
 from atari_dqn.evaluation.arena import Arena
+from atari_dqn.runs.checkpoints import Checkpoints
 from atari_dqn.runs.folder import Identity, PolicyFolder
 from atari_dqn.runs.policy_file import read_description
 from atari_dqn.spaces import Spaces
+from atari_dqn.startup import load_tensorflow
 
 if TYPE_CHECKING:
     from atari_dqn.agents.networks import NetworkFactory
@@ -29,6 +31,8 @@ class SavedPolicy:
     file: Path
     config: Config
     identity: Identity
+    folder: PolicyFolder | None = field(default=None, compare=False)
+    bare: bool = False  # then the settings and the identity are only those of the environment
 
     @classmethod
     def find(cls, path: str | Path, which: str | int | None = None, env: str | None = None) -> SavedPolicy:
@@ -39,7 +43,7 @@ class SavedPolicy:
         if path.is_dir():
             folder = PolicyFolder(path)
             folder.require_whole()
-            return cls(_choose(folder, which), folder.config(), folder.identity())
+            return cls(_choose(folder, which), folder.config(), folder.identity(), folder)
         if path.suffix.lower() != ".keras" or which is not None:
             raise InputError(f"Give a run folder, with or without --which, or one .keras file; not {path}.")
         if described := read_description(path):
@@ -47,7 +51,7 @@ class SavedPolicy:
         parent = path.absolute().parent
         folder = PolicyFolder(parent.parent if parent.name == "policies" else parent)
         if folder.exists():
-            return cls(path, folder.config(), folder.identity())
+            return cls(path, folder.config(), folder.identity(), folder)
         if not env:
             raise InputError(
                 f"{path} does not say which game it plays, and has no run.json and config.toml beside it. "
@@ -56,20 +60,21 @@ class SavedPolicy:
         config = Config(**names.canonical({"env": env}), action_masks=False)
         spaces = try_out(config, None).spaces
         traits = "atari" if names.is_atari(config.env) else "gymnasium", "dqn" if spaces.discrete else "ddpg"
-        return cls(path, config, Identity(spaces, ("online", *traits)))
+        return cls(path, config, Identity(spaces, ("online", *traits)), bare=True)
 
     def load(self, network: NetworkFactory | None = None) -> Policy:
-        from atari_dqn.agents.networks import build_custom, playing_view, stock_view
-        from atari_dqn.agents.policy import Policy, load_network
+        load_tensorflow(self.config.device)
+        from atari_dqn.agents.files import load_network
+        from atari_dqn.agents.networks import build_custom, network_of
+        from atari_dqn.agents.policy import Policy
         from atari_dqn.agents.runtime import on_device, start_tensorflow
 
         _, device = start_tensorflow(self.config.threads, "cpu" if self.config.device == "cpu" else "auto")
         spaces = self.identity.spaces
         with on_device(device):
             model = load_network(self.file, network and build_custom(network, self.config, spaces))
-            view = stock_view(model, self.config, spaces) if spaces.frames else None
         try:
-            policy = Policy(model, spaces, self.config.xla, device, view and playing_view(view, self.config))
+            policy = Policy(network_of(model, spaces), self.config.xla, device)
             fits = policy.outputs(np.zeros(spaces.observation_shape, int)).shape == (spaces.outputs,)
         except ValueError:
             fits = False
@@ -129,10 +134,19 @@ def load_agent(
     return SavedPolicy.find(path, which, env).load(network)
 
 
+def _moved_on(folder: PolicyFolder) -> bool:
+    """Whether it was stopped between evaluations with an average, which is seldom worse than an older one."""
+    checkpoints = Checkpoints(folder.path)
+    if not (folder.config().average and checkpoints.exist()):
+        return False
+    summary = checkpoints.newest(verify=False).summary
+    return summary["competed"] not in (None, summary["step"])
+
+
 def _choose(folder: PolicyFolder, which: str | int | None) -> Path:
     name = str(which).lower()
     if which is None:
-        file = folder.best_file if folder.best_file.exists() else folder.model_file
+        file = folder.best_file if folder.best_file.exists() and not _moved_on(folder) else folder.model_file
     elif name in ("best", "latest"):
         file = folder.best_file if name == "best" else folder.model_file
     else:

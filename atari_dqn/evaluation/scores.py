@@ -10,6 +10,7 @@ from typing import Any
 
 MOST_DECIMALS = 8
 REFERENCE_STEPS = 27_000  # the cap of the human and random scores
+CAPPED = " (capped)"  # marks a score with episodes that were cut off, as when a policy stands still
 
 
 @dataclass(frozen=True)
@@ -112,6 +113,10 @@ def written(number: float | None, uncertainty: float | None = None) -> str:
     scale = uncertainty or abs(number) / 10
     decimals = max(0, 1 - math.floor(math.log10(scale))) if scale else 0
     return f"{number:z,.{min(decimals, MOST_DECIMALS)}f}"
+
+
+def marked(score: float | None, capped: int | None) -> str:
+    return written(score) + CAPPED * bool(capped)
 
 
 def human_normalized(game: str, score: float) -> float | None:

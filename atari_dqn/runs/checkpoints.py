@@ -2,6 +2,7 @@
 
 A checkpoint is built under another name and renamed when whole. Full replay segments are written
 once and shared. The newest two checkpoints are kept, so damage to the newest loses one interval.
+So is the newest one that has a replay, until it is dropped on purpose.
 """
 
 import hashlib
@@ -10,6 +11,7 @@ import logging
 import re
 import shutil
 import time
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from importlib import metadata
 from pathlib import Path
@@ -121,20 +123,37 @@ class Checkpoints:
             "resume with --no-replay; with only a policy, start a new run with --init-from."
         )
 
-    def continue_from(self, checkpoint: Checkpoint, with_replay: bool) -> None:
+    def hold_replay(self) -> bool:
+        return any((path / TAIL).exists() for path in self._paths())
+
+    def with_replay(self, newest: Checkpoint) -> Checkpoint | None:
+        """`newest` or, after launches with --no-replay, the last one before them if it is whole."""
+        if newest.has_replay:
+            return newest
+        paths = self._paths()
+        for path in paths[paths.index(newest.path) :]:
+            if (path / TAIL).exists():
+                with suppress(InputError):
+                    (older := Checkpoint.open(path)).verify(with_replay=True)
+                    return older
+        return None
+
+    def continue_from(self, checkpoint: Checkpoint, replay: Checkpoint | None) -> None:
         """Sets newer, damaged checkpoints aside with the segments that only they needed."""
         checkpoint.warn_if_fallback()
         paths = self._paths()
-        segments = checkpoint.manifest["segments"]
-        for path in paths[: paths.index(checkpoint.path)]:
+        position = paths.index(checkpoint.path)
+        needed = _segment_files(paths[position:])
+        for path in paths[:position]:
             for file in self._replay_folder.glob("*.npz"):
-                if file.name not in {segment["file"] for segment in segments}:
+                if needed is not None and file.name not in needed:
                     shutil.move(file, path / file.name)  # replay/ may be a link to another disk
             kept = path.rename(self._folder / f"{path.name}.damaged-{time.time_ns()}")
             log.warning("The damaged checkpoint is kept as %s. Delete it when you like.", kept)
-        self._written = {segment["first_row"]: segment for segment in segments if with_replay}
+        self._written = {each["first_row"]: each for each in replay.manifest["segments"]} if replay else {}
 
-    def save(self, summary: dict[str, Any], state: State, replay: State | None, keep: int = 2) -> None:
+    def save(self, summary: dict[str, Any], state: State, replay: State | None, drop: bool = False) -> None:
+        """With `drop`, no earlier checkpoint stays, and so no earlier replay."""
         step = summary["step"]
         building = self._folder / f"next{PARTIAL}"
         shutil.rmtree(building, ignore_errors=True)
@@ -152,7 +171,7 @@ class Checkpoints:
         finally:
             shutil.rmtree(building, ignore_errors=True)
         self._written = {segment["first_row"]: segment for segment in segments}
-        self._prune(keep)
+        self._prune(drop)
 
     def _write_segment(self, segment: State, step: int) -> dict[str, Any]:
         first_row = segment["first_row"]
@@ -167,25 +186,35 @@ class Checkpoints:
 
     def _commit(self, building: Path, final: Path) -> None:
         if final.exists():
-            shutil.rmtree(final.with_suffix(OLDER), ignore_errors=True)
-            final.rename(final.with_suffix(OLDER))
+            older = final.with_suffix(OLDER)
+            only_replay = (older / TAIL).exists() and not (final / TAIL).exists()
+            if only_replay:
+                shutil.rmtree(final)
+            else:
+                shutil.rmtree(older, ignore_errors=True)
+                final.rename(older)
         building.rename(final)
         sync_folder(self._folder)
         sync_folder(self._folder.parent)
 
-    def _prune(self, keep: int) -> None:
+    def _prune(self, drop: bool) -> None:
         paths = self._paths()
-        for path in paths[keep:]:
-            shutil.rmtree(path)
-        try:
-            needed = {
-                each["file"] for path in paths[:keep] for each in Checkpoint.open(path).manifest["segments"]
-            }
-        except InputError:
-            return  # which segments a damaged manifest needs is unknown
-        for file in self._replay_folder.glob("*.npz*"):
-            if file.name not in needed:
-                file.unlink()
+        kept = paths[:1] if drop else paths[:2] + [path for path in paths if (path / TAIL).exists()][:1]
+        for path in paths:
+            if path not in kept:
+                shutil.rmtree(path)
+        if (needed := _segment_files(kept)) is not None:
+            for file in self._replay_folder.glob("*.npz*"):
+                if file.name not in needed:
+                    file.unlink()
+
+
+def _segment_files(paths: list[Path]) -> set[str] | None:
+    """None if a manifest is damaged, because then it is unknown which it needs."""
+    try:
+        return {each["file"] for path in paths for each in Checkpoint.open(path).manifest["segments"]}
+    except InputError:
+        return None
 
 
 def _write(path: Path, state: State) -> str:

@@ -14,11 +14,12 @@ import tomli_w
 from atari_dqn.config.config import Config, applicable, saved_config
 from atari_dqn.config.files import plain_keys, read_toml
 from atari_dqn.errors import InputError
+from atari_dqn.runs.changes import Change
 from atari_dqn.runs.lock import try_lock
 from atari_dqn.spaces import Spaces
 from atari_dqn.state import read_json, write_bytes, write_json
 
-FORMAT = 2
+FORMAT = 3
 # What a kill can leave before config.toml is written. None of it is of any worth.
 FIRST_SAVE = re.compile(r"run\.json|method\.json|checkpoints(/(0|0\.old|next\.partial))?|.*\.partial")
 LOCK_PATIENCE = 1.0  # seconds: `info` holds the lock for an instant to see whether it is free
@@ -31,7 +32,7 @@ def file_name(text: str) -> str:
 
 @dataclass(frozen=True)
 class Identity:
-    """What never changes in a run, apart from its settings."""
+    """What a run is, apart from its settings."""
 
     spaces: Spaces
     traits: tuple[str, ...]
@@ -40,6 +41,8 @@ class Identity:
     marks: dict[str, dict[str, str]] = field(default_factory=dict)  # the name and hash of each own part
     donor: dict[str, str] = field(default_factory=dict)  # the policy that it started from
     sees: str = ""  # what the network is given, in words
+    budget: float = 0  # the seconds that it was begun with
+    changes: list[Change] = field(default_factory=list)  # how it has been steered
 
     def to_json(self) -> dict[str, Any]:
         return {"format": FORMAT} | asdict(self)
@@ -53,7 +56,9 @@ class Identity:
                     "Upgrade atari-dqn."
                 )
             spaces, parts = Spaces.from_json(saved["spaces"]), tuple(saved["custom_parts"])
-            later = {name: saved[name] for name in ("marks", "donor", "sees") if name in saved}
+            later = {
+                name: saved[name] for name in ("marks", "donor", "sees", "budget", "changes") if name in saved
+            }
             return cls(spaces, tuple(saved["traits"]), parts, saved["data_sha256"], **later)
         except (KeyError, TypeError) as error:
             raise InputError(f"{file} is damaged. Restore it from a copy.") from error

@@ -1,9 +1,10 @@
 """Reads the CSV logs by column name, also after a spreadsheet has saved them."""
 
-import csv
-import re
+import os
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from atari_dqn.errors import InputError
 
@@ -29,63 +30,76 @@ COLUMNS = {
 OWN = "own_"  # starts the columns of a user's values
 REQUIRED = {"step", "seconds", "score", "mean"}
 COUNTS = {"step", "env", "length", "truncated", "updates", "episodes", "replay_size", "distinct", "capped"}
-BLANKS = {"", "n/a", "#n/a", "na", "nan", "none", "null"}
 REMEDY = "Correct it, or empty the file to do without its rows."
+
+END_BYTES = 8_192  # several rows, however many columns a user adds
 
 Row = dict[str, Any]
 """Numbers by column. A cell that is empty, or whose column the file lacks, is None."""
+Columns = dict[str, np.ndarray]
+"""The same by column, with NaN for None."""
 
 
 def read_log(run: Path, name: str) -> list[Row]:
+    return as_rows(parse_log(log_content(run, name), name, run))
+
+
+def last_row(run: Path, name: str) -> Row:
+    """Reads only the two ends of the file, so that a long run takes no longer. Empty if there is none."""
+    try:
+        with (run / f"{name}.csv").open("rb") as file:
+            start = file.read(END_BYTES) + file.readline()
+            if os.fstat(file.fileno()).st_size > file.tell() + END_BYTES:
+                file.seek(-END_BYTES, os.SEEK_END)
+                file.readline()
+            return as_rows(parse_log(start + file.read(), name, run))[-1]
+    except (OSError, InputError, IndexError):
+        return {}
+
+
+def has_logs(run: Path) -> bool:
+    return all((path := run / f"{name}.csv").is_file() and path.stat().st_size for name in COLUMNS)
+
+
+def log_content(run: Path, name: str) -> bytes:
     path = run / f"{name}.csv"
     try:
-        return parse_log(path.read_text(encoding="utf-8-sig"), name, run)
+        return path.read_bytes()
     except OSError as error:
         raise InputError(
-            f"Cannot read {path}: {error.strerror}. Restore it, or put an empty file there."
+            f"Cannot read {path}: {error.strerror}. Restore it, or let `resume` make it again."
         ) from error
-    except (UnicodeDecodeError, csv.Error) as error:
-        raise InputError(f"{path} is not a CSV file in UTF-8. {REMEDY}") from error
 
 
-def parse_log(text: str, name: str, run: Path) -> list[Row]:
+def parse_log(content: bytes, name: str, run: Path) -> Columns:
     """The rows in the order in which they happened, however the file has been sorted."""
-    path = run / f"{name}.csv"
-    lines = [(number, cells) for number, cells in enumerate(csv.reader(text.splitlines()), 1)]
-    lines = [(number, cells) for number, cells in lines if "".join(cells).strip()]
-    if not lines:
-        return []
-    header = [cell.strip().lower() for cell in lines[0][1]]
-    if lacking := [column for column in COLUMNS[name] if column in REQUIRED and column not in header]:
-        raise InputError(
-            f"{path}, row {lines[0][0]}: there is no column '{lacking[0]}'. The file must start with the "
-            f"columns' names, with commas between them. {REMEDY}"
-        )
-    if not text.endswith("\n") and len(lines[-1][1]) < len(header):
-        lines.pop()  # a live or killed run has written half of it
-    columns = [*COLUMNS[name], *(column for column in header if column.startswith(OWN))]
-    rows = []
-    for number, cells in lines[1:]:
-        if "".join(cells[len(header) :]).strip():
-            raise InputError(f"{path}, row {number}: there are more cells than columns. {REMEDY}")
-        named = dict(zip(header, cells, strict=False))
-        try:
-            rows.append({column: _number(column, named.get(column, "")) for column in columns})
-        except ValueError as error:
-            raise InputError(f"{path}, row {number}: {error}. {REMEDY}") from None
-    return sorted(rows, key=lambda row: (row["step"], row.get("env") or 0))
+    from atari_dqn.tables import Table  # pandas is slow to load, and most commands read no log
+
+    if not content or content.isspace():
+        return {column: np.empty(0) for column in COLUMNS[name]}
+    last_line = content.rfind(b"\n") + 1
+    if content.count(b",", last_line) < content.count(b",", 0, content.find(b"\n")):
+        content = content[:last_line]  # a live or killed run has written half of it
+    required = [column for column in COLUMNS[name] if column in REQUIRED]
+    table = Table(
+        run / f"{name}.csv", content, lambda header: [each for each in required if each not in header], REMEDY
+    )
+    columns = {}
+    for column in (*COLUMNS[name], *(each for each in table.header if each.startswith(OWN))):
+        if column not in table.header:
+            columns[column] = np.full(len(table), np.nan)
+            continue
+        columns[column] = table.numbers(column, None if column in REQUIRED else np.nan)
+        if column in COUNTS:
+            table.refuse(columns[column] % 1 > 0, "which is not a whole number", column)
+    del table
+    order = np.lexsort([columns[key] for key in ("env", "step") if key in columns])
+    return {column: columns.pop(column)[order] for column in list(columns)}
 
 
-def _number(column: str, cell: str) -> float | None:
-    text = cell.strip().lower()
-    if text in BLANKS and column not in REQUIRED:
-        return None
-    if re.fullmatch(r"-?[1-9]\d{0,2}(,\d{3})+(\.\d+)?", text):
-        text = text.replace(",", "")
-    try:
-        number = float("" if text in BLANKS else text)
-    except ValueError:
-        raise ValueError(f"{column} is '{cell}', which is not a number such as 1234.5") from None
-    if column in COUNTS and not number.is_integer():
-        raise ValueError(f"{column} is '{cell}', which is not a whole number")
-    return int(number) if column in COUNTS else number
+def as_rows(columns: Columns) -> list[Row]:
+    cells = (
+        [None if each != each else int(each) if column in COUNTS else each for each in values.tolist()]
+        for column, values in columns.items()
+    )
+    return [dict(zip(columns, row, strict=True)) for row in zip(*cells, strict=True)]

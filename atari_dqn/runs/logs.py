@@ -12,7 +12,7 @@ import numpy as np
 import zstandard
 
 from atari_dqn.errors import InputError
-from atari_dqn.runs.log_files import COLUMNS, DIAGNOSIS, Row, parse_log, read_log
+from atari_dqn.runs.log_files import COLUMNS, DIAGNOSIS, Row, as_rows, parse_log, read_log
 from atari_dqn.state import State, write_bytes
 
 log = logging.getLogger("atari_dqn")
@@ -84,7 +84,9 @@ class Logs:
                 file.flush()
             except OSError as error:
                 if not self._warned:
-                    log.warning("Could not write %s (%s). The checkpoints keep its rows.", file.path, error)
+                    log.warning(
+                        "Could not write %s (%s). The checkpoints keep its rows.", file.path, error.strerror
+                    )
                 self._warned = True
 
     def save(self) -> State:
@@ -93,12 +95,12 @@ class Logs:
 
     def restore(self, state: State) -> None:
         self._began = state["began"]
-        for name, packed in state["csv"].items():
-            text = zstandard.decompress(packed.tobytes())
+        for name in state["csv"]:
+            text = saved_content(state, name)
             self._tables[name].content = bytearray(text)
             self._columns[name] = next(csv.reader([text.partition(b"\n")[0].decode()]))
             if name in CURVES:
-                self._curves.content += self._events(name, parse_log(text.decode(), name, self._run))
+                self._curves.content += self._events(name, as_rows(parse_log(text, name, self._run)))
         # TensorBoard would keep showing the points after the checkpoint, so its file is made anew.
         with suppress(OSError):
             for stale in self._curves.path.parent.glob("events.out.tfevents.*"):
@@ -119,6 +121,11 @@ class Logs:
                     event.summary.value.add(tag=f"{name}/{column}", simple_value=float(row[column]))
             RecordWriter(records).write(event.SerializeToString())
         return records.getvalue()
+
+
+def saved_content(state: State, name: str) -> bytes:
+    """A log's file, from what `Logs.save` gave."""
+    return zstandard.decompress(state["csv"][name].tobytes())
 
 
 def state_from_files(run: Path, counts: dict[str, int], seconds: float) -> State:

@@ -6,15 +6,26 @@ from atari_dqn.state import State
 
 
 def current_state(checkpoint: Checkpoint) -> State:
-    state = checkpoint.state()
-    return _from_format_1(state, checkpoint) if checkpoint.manifest["format"] == 1 else state
+    state, saved_format = checkpoint.state(), checkpoint.manifest["format"]
+    if saved_format < 2:
+        _from_format_1(state, checkpoint)
+    if saved_format < 3:
+        _from_format_2(state)
+    return state
 
 
-def _from_format_1(state: State, checkpoint: Checkpoint) -> State:
+def _from_format_2(state: State) -> None:
+    evaluator, settings = state["evaluator"], state["settings"]
+    score = evaluator.pop("best_score")
+    protocol = None if score is None else [settings["eval_epsilon"], settings["eval_episodes"]]
+    evaluator["best"] = {"score": score, "protocol": protocol, "competed": evaluator["last_step"] or None}
+    state["changes"] = []
+
+
+def _from_format_1(state: State, checkpoint: Checkpoint) -> None:
     """Its variables, which are in order and not by name, are matched by `Learner.restore`."""
     state["loop"] |= state.pop("experience")
     state["logs"] = state_from_files(checkpoint.run, state["logs"], checkpoint.summary["seconds"])
     state["recorder"]["row"]["own"] = {}
     del state["machine"]["atari-dqn"]
     state["machine"]["arithmetic"] = "layers"
-    return state

@@ -1,7 +1,6 @@
 """How far a run has come, from its files alone."""
 
 import zipfile
-from contextlib import suppress
 from enum import Flag, auto
 from pathlib import Path
 from typing import Any
@@ -10,10 +9,11 @@ from atari_dqn.config.config import Config
 from atari_dqn.errors import InputError
 from atari_dqn.runs.checkpoints import Checkpoints
 from atari_dqn.runs.folder import PolicyFolder, RunFolder
-from atari_dqn.runs.log_files import read_log
+from atari_dqn.runs.log_files import has_logs, last_row
 from atari_dqn.state import read_json
 
 PAUSED = 75  # the exit status after --max-time: EX_TEMPFAIL, try again later
+FINAL_KEYS = {"step", "mean", "scores", "capped", "protocol"}
 
 
 class Work(Flag):
@@ -21,8 +21,9 @@ class Work(Flag):
     TRAIN = auto()
     EVALUATE = auto()  # a periodic evaluation was abandoned
     SCORE = auto()
+    COMPETE = auto()  # the last policy has not yet been compared with the best
     DROP_REPLAY = auto()
-    REBUILD_POLICY = auto()
+    REBUILD_FILES = auto()
 
     @property
     def unfinished(self) -> bool:
@@ -39,23 +40,29 @@ def work_left(folder: RunFolder, config: Config, summary: dict[str, Any]) -> Wor
         Work.TRAIN: not is_trained(config, summary),
         Work.EVALUATE: summary["evaluation_due"],
         Work.SCORE: wants_score and scored != (config.final_episodes, config.eval_epsilon),
-        Work.DROP_REPLAY: config.drop_replay and summary["replay_size"],
-        Work.REBUILD_POLICY: not zipfile.is_zipfile(folder.model_file),
+        Work.COMPETE: summary["best_score"] is not None and summary.get("competed") != summary["step"],
+        Work.DROP_REPLAY: config.drop_replay and Checkpoints(folder.path).hold_replay(),
+        Work.REBUILD_FILES: not zipfile.is_zipfile(folder.model_file) or not has_logs(folder.path),
     }
     return Work(sum(work.value for work, needed in needs.items() if needed))
 
 
-def is_trained(config: Config, summary: dict[str, Any]) -> bool:
+def is_trained(config: Config, summary: dict[str, Any], steps: int | None = None) -> bool:
     score = summary["evaluation_score" if config.target_metric == "evaluation" else "training_score"]
     reached_target = config.target_score is not None and score is not None and score >= config.target_score
-    return summary["step"] >= config.steps or reached_target
+    return summary["step"] >= (steps or config.steps) or reached_target
 
 
 def final_score(folder: PolicyFolder, summary: dict[str, Any] | None = None) -> dict[str, Any] | None:
     """The final score, unless it belongs to other weights than those of this checkpoint's summary."""
-    final = read_json(folder.final_file) if folder.final_file.exists() else None
+    try:
+        final = read_json(folder.final_file)
+        if not (final.keys() >= FINAL_KEYS and final["protocol"].keys() >= {"epsilon", "max_episode_steps"}):
+            return None
+    except (InputError, AttributeError):
+        return None  # missing or damaged, so the next launch plays it again
     owner = ("step", "weights_sha256")  # format 1 has only the step
-    if final and summary and any(final.get(key, summary[key]) != summary[key] for key in owner):
+    if summary and any(final.get(key, summary[key]) != summary[key] for key in owner):
         return None
     return final
 
@@ -76,7 +83,7 @@ def run_info(path: str | Path) -> dict[str, Any]:
     else:
         final, status = final_score(folder), "policy"
         facts["step"] = final and final["step"]
-    row = last_metrics(folder)
+    row = last_row(folder.path, "metrics")
     if status == "running" and row.get("step", 0) > (facts["step"] or 0):
         facts |= {name: row[name] for name in ("step", "updates", "episodes", "seconds")}
     left = seconds_left(config, facts["step"] or 0, row) if status in ("running", "paused") else None
@@ -90,15 +97,11 @@ def run_info(path: str | Path) -> dict[str, Any]:
         "steps_per_second": row.get("steps_per_second"),
         "seconds_left": left,
         "recent_score": row.get("recent_score"),
+        "final_capped": sum(final["capped"]) if final else None,
+        "changes": folder.identity().changes,
     }
 
 
 def seconds_left(config: Config, step: int, metrics: dict[str, Any]) -> int | None:
     speed = metrics.get("steps_per_second")
     return round(max(0, config.steps - step) / speed) if speed else None
-
-
-def last_metrics(folder: PolicyFolder) -> dict[str, Any]:
-    with suppress(InputError, IndexError):
-        return read_log(folder.path, "metrics")[-1]
-    return {}

@@ -19,11 +19,11 @@ class Diagnosis(NamedTuple):
     real_return: float | None = None
 
 
-def diagnose(policy: Policy, replay: ReplayBuffer | None, step: int, stock_network: bool) -> Diagnosis:
+def diagnose(policy: Policy, replay: ReplayBuffer | None, step: int) -> Diagnosis:
     """Looks at recent steps of the replay. It draws no random number, so it cannot change a run."""
     if replay is None or (batch := replay.with_hindsight(SAMPLES, step)) is None:
         return Diagnosis()
-    dormant = dormant_share(policy, batch.observations) if stock_network else None
+    dormant = dormant_share(policy, batch.observations)
     if not policy.spaces.discrete:
         return Diagnosis(dormant)
     q_values = np.sort(policy.q_values(batch.observations), axis=1)
@@ -35,7 +35,7 @@ def diagnose(policy: Policy, replay: ReplayBuffer | None, step: int, stock_netwo
 
 def dormant_share(policy: Policy, observations: np.ndarray) -> float | None:
     """The share of ReLU units that hardly ever fire. A convolution's filter counts as one unit."""
-    names = [layer.name for layer in policy.network.layers if _is_relu(layer)]
+    names = [name for name, layer in policy.source.layers.items() if _is_relu(layer)]
     if not names:
         return None
     dormant = []

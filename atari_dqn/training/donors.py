@@ -1,31 +1,120 @@
-"""The trained policy that a run starts from, with `--init-from`."""
+"""A donor: the trained policy that a run starts from, with `--init-from`. The run goes on where it ended."""
 
 import hashlib
 import os
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from atari_dqn.config.groups import NetworkSettings
+from atari_dqn.config import groups
+from atari_dqn.config.config import Config
+from atari_dqn.config.files import preset_names
+from atari_dqn.config.values import remainder
 from atari_dqn.envs import names
 from atari_dqn.errors import InputError
 from atari_dqn.evaluation.saved import SavedPolicy
+from atari_dqn.replay.returns import horizon_at
+from atari_dqn.runs.checkpoints import Checkpoints
 from atari_dqn.runs.folder import Identity, RunFolder
+from atari_dqn.runs.policy_file import stock_settings
+from atari_dqn.runs.status import final_score
 from atari_dqn.spaces import Spaces
 
-SHAPE_OF_WEIGHTS = NetworkSettings.model_fields.keys() - {"seed", "bfloat16"}
+NETWORK = groups.NetworkSettings.model_fields.keys() - {"seed", "bfloat16"}
+VIEW = {"observe", "action_masks", "full_action_space"}
+PROTOCOL = VIEW | {"env_args", "sticky", "noops", "mode", "difficulty", "auto_serve", "max_episode_steps"}
+LEARNING = groups.LearningSettings, groups.ExplorationSettings, groups.ReplaySettings
+RECIPE = {"envs", "eval_epsilon"}.union(*(each.model_fields for each in LEARNING)) - {"seed", "window_steps"}
+PRESET_BY_TORSO = {"light": "fast", "nature": "long", "impala": "long"}  # for Atari models without a recipe
+LOWEST_RATE = 0.1  # of the schedule's highest: where a rate has fallen to nothing, nothing would improve
+AVERAGE = 0.1
 
 
-def network_settings(path: str | Path, env: str, spaces: Spaces) -> dict[str, Any]:
-    """Those of the donor's network, if it can play this environment."""
-    donor = SavedPolicy.find(path, env=env)
-    other_game = names.is_atari(env) and donor.config.env not in (env, "")
-    if other_game or not donor.identity.spaces.fits(spaces):
-        raise InputError(
-            f"{donor.file} is a model for another game: {donor.config.env}, with "
-            f"{donor.identity.spaces.describe()}. Give --init-from a run on {env or 'this environment'}."
+@dataclass(frozen=True)
+class Donor:
+    policy: SavedPolicy
+
+    @classmethod
+    def find(cls, path: str | Path, env: str) -> "Donor":
+        donor = cls(SavedPolicy.find(path, env=env))
+        if names.is_atari(env) and donor.policy.config.env not in (env, ""):
+            raise donor.misfit(env)
+        return donor
+
+    def misfit(self, env: str) -> InputError:
+        policy = self.policy
+        return InputError(
+            f"{policy.file} is a model for another game: {policy.config.env}, with "
+            f"{policy.identity.spaces.describe()}. Give --init-from a run on {env or 'this environment'}."
         )
-    return donor.config.model_dump(include=SHAPE_OF_WEIGHTS)
+
+    @property
+    def _has_recipe(self) -> bool:
+        return "online" in self.policy.identity.traits and not self.policy.bare
+
+    @property
+    def step(self) -> int | None:
+        """How long it was trained in its environment, if that is known."""
+        policy, folder = self.policy, self.policy.folder
+        if not self._has_recipe:
+            return None
+        if folder and policy.file.parent.name == folder.policies.name and policy.file.stem.isdecimal():
+            return int(policy.file.stem)
+        if folder and Checkpoints(folder.path).exist():
+            return Checkpoints(folder.path).newest(verify=False).summary["step"]
+        final = folder and final_score(folder)
+        return final["step"] if final else policy.config.steps
+
+    def protocol(self, env: str) -> dict[str, Any]:
+        """The rules that it played by, as far as they hold for this environment."""
+        config = self.policy.config
+        return {} if self.policy.bare else config.model_dump(include=PROTOCOL if config.env == env else VIEW)
+
+    def settings(self, given: dict[str, Any], spaces: Spaces, default_preset: str) -> dict[str, Any]:
+        """Its network, and its recipe or the given preset's, with every schedule where it stopped."""
+        policy, recipe = self.policy, self.policy.config
+        if not policy.identity.spaces.fits(spaces):
+            raise self.misfit(given.get("env", ""))
+        network = recipe.model_dump(include=NETWORK) if self._has_recipe else stock_settings(policy.file)
+        preset = recipe.preset if recipe.preset in preset_names() else default_preset
+        if not self._has_recipe:
+            by_torso = PRESET_BY_TORSO if "atari" in policy.identity.traits else {}
+            preset = by_torso.get(network.get("architecture", ""), default_preset)
+        if "preset" in given or not self._has_recipe:
+            recipe = Config(preset=given.get("preset", preset))
+        step = recipe.steps if self.step is None else self.step
+        settings = recipe.model_dump(include=RECIPE) | network | _going_on(recipe, step) | {"preset": preset}
+        if "online" not in policy.identity.traits:
+            # Its outputs may only rank the actions. So they become advantages, which these targets keep wide.
+            settings |= {"dueling": True, "munchausen": 0.9, "munchausen_temperature": 0}
+        return settings
+
+
+def _going_on(recipe: Config, step: int) -> dict[str, Any]:
+    learned, now = max(0, recipe.steps_learned(step)), horizon_at(recipe, step)
+    exponential = recipe.decay == "exponential"
+    lowest = 0 if recipe.average else LOWEST_RATE * max(rate for _, rate in recipe.learning_rate)
+    return {
+        "learning_rate": [(at, max(rate, lowest)) for at, rate in remainder(recipe.learning_rate, learned)],
+        "average": recipe.average or AVERAGE,
+        "epsilon": remainder(recipe.epsilon, learned, exponential),
+        "noise": remainder(recipe.noise, learned, exponential),
+        "importance_exponent": remainder(recipe.importance_exponent, learned),
+    } | (
+        {"anneal_steps": recipe.anneal_steps - learned, "first_n_step": now.n_step, "first_gamma": now.gamma}
+        if recipe.anneal_steps > learned
+        else {"anneal_steps": 0}
+    )
+
+
+def short_name(path: str | Path) -> str:
+    """For the name of the new run's folder. A file in a run's folder goes by both names."""
+    path = Path(path).expanduser().resolve()
+    if path.suffix.lower() != ".keras":
+        return path.name
+    folder = path.parent.parent if path.parent.name == "policies" else path.parent
+    return f"{folder.name}-{path.stem}" if RunFolder(folder).exists() else path.stem
 
 
 def record(path: str | Path, folder: RunFolder) -> dict[str, str]:

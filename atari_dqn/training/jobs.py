@@ -3,30 +3,30 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from atari_dqn.config.config import Config
-from atari_dqn.envs import names
 from atari_dqn.envs.environment import EnvFactory
 from atari_dqn.evaluation.screens import require_display
 from atari_dqn.runs.checkpoints import Checkpoints
-from atari_dqn.runs.folder import RunFolder
 from atari_dqn.runs.status import final_score, work_left
+from atari_dqn.startup import load_tensorflow
 from atari_dqn.training.observers import Callback
 from atari_dqn.training.own_parts import load_parts
-from atari_dqn.training.plan import Extras, Plan, checked_metadata, plan_continuation, plan_training
+from atari_dqn.training.plan import Extras, Plan, checked_metadata, plan_resume, plan_training
 from atari_dqn.training.stopping import StopRequests
 
 if TYPE_CHECKING:
     from atari_dqn.agents.agent import Agent
     from atari_dqn.agents.exploration import Exploration
-    from atari_dqn.agents.losses import Losses
     from atari_dqn.agents.networks import NetworkFactory
 
 log = logging.getLogger("atari_dqn")
+
+Loss = Callable[..., Any] | Mapping[str, Any] | str  # one term, or several by name
 
 
 @dataclass(frozen=True)
@@ -54,8 +54,9 @@ def train(
     exploration: Exploration | str | None = None,
     window: bool = False,
     quiet: bool = False,
-    loss: Callable[..., Losses] | str | None = None,
+    loss: Loss | None = None,
     agent: Callable[..., Agent] | str | None = None,
+    reward: Callable[..., Any] | str | None = None,
 ) -> Result:
     """Trains in the folder `run`. The same call again continues the run, or leaves it alone if finished.
 
@@ -63,7 +64,12 @@ def train(
     """
     metadata = checked_metadata(metadata or {})
     parts = load_parts(
-        env_factory=env_factory, network=network, exploration=exploration, loss=loss, agent=agent
+        env_factory=env_factory,
+        network=network,
+        exploration=exploration,
+        loss=loss,
+        agent=agent,
+        reward=reward,
     )
     extras = Extras(parts, callbacks, metadata, init_from, window, quiet)
     return launch(lambda: plan_training(config, run, extras), extras)
@@ -78,17 +84,22 @@ def resume(
     exploration: Exploration | str | None = None,
     window: bool = False,
     quiet: bool = False,
-    loss: Callable[..., Losses] | str | None = None,
+    loss: Loss | None = None,
     agent: Callable[..., Agent] | str | None = None,
+    reward: Callable[..., Any] | str | None = None,
     **settings: Any,
 ) -> Result:
-    """Continues a run with its saved settings. `settings` may change the free ones, such as `steps`."""
-    given = Config(**settings).given()
+    """Continues a run with its saved settings. `settings` may change the free ones, or steer it."""
     parts = load_parts(
-        env_factory=env_factory, network=network, exploration=exploration, loss=loss, agent=agent
+        env_factory=env_factory,
+        network=network,
+        exploration=exploration,
+        loss=loss,
+        agent=agent,
+        reward=reward,
     )
     extras = Extras(parts, callbacks, window=window, quiet=quiet)
-    return launch(lambda: plan_continuation(RunFolder(run), names.canonical(given), extras), extras)
+    return launch(lambda: plan_resume(Config(**settings), run, extras), extras)
 
 
 def launch(make_plan: Callable[[], Plan], extras: Extras) -> Result:
@@ -103,12 +114,13 @@ def launch(make_plan: Callable[[], Plan], extras: Extras) -> Result:
                 "%s is not the run that this call would make: %s.", folder.path, "; ".join(plan.changed_parts)
             )
         if plan.new or _has_work(plan):
+            load_tensorflow(plan.config.device)
             from atari_dqn.training.wiring import run_session
 
             run_session(plan, extras, stop)
         summary = Checkpoints(folder.path).newest(verify=False).summary
         status = "finished"
-        if work_left(folder, plan.config, summary).unfinished:
+        if work_left(folder, folder.config() if plan.budget else plan.config, summary).unfinished:
             status = "stopped" if stop.signal or stop.callback_asked else "paused"
         final = final_score(folder, summary)
         scores = final["mean"] if final else None, summary["best_score"]

@@ -43,8 +43,8 @@ class Loop(ABC):
     def tick(self) -> None: ...
 
     @abstractmethod
-    def restore(self, state: State, replay_state: State | None) -> bool:
-        """After the agent's. Says whether the run goes on exactly."""
+    def restore(self, state: State, replay_state: State | None, current: bool = True) -> bool:
+        """After the agent's. Says whether the run goes on exactly, which needs the `current` replay."""
 
     def _start_learning(self, batch: StagedBatch | None) -> Future[Update] | None:
         """TensorFlow releases Python's lock, so the learner gets a core while this thread goes on."""

@@ -17,7 +17,7 @@ from atari_dqn.envs.vector import Episode
 from atari_dqn.evaluation.arena import Arena
 from atari_dqn.evaluation.scores import Evaluation
 from atari_dqn.evaluation.screens import Window
-from atari_dqn.machine import usable_memory
+from atari_dqn.machine import PROCESS_BYTES, usable_memory
 from atari_dqn.replay.buffer import ReplayBuffer
 from atari_dqn.seeds import Purpose, episode_seed
 
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
 log = logging.getLogger("atari_dqn")
 
 EPSILON = 0.01  # in the live game, so that an untrained policy does not stand still for ever
-PROCESS_BYTES = 10**9  # roughly what TensorFlow and the networks take
 
 
 @dataclass(frozen=True)
@@ -69,7 +68,7 @@ class ReplayForecast:
             f"memory and {disk / 1e6:,.0f} MB of disk ({per_step:,.0f} bytes a step so far)."
         )
         if memory + PROCESS_BYTES > usable_memory():
-            log.warning("That will not fit in this machine's memory. Start again with a lower --replay-size.")
+            log.warning("That will not fit in this machine's memory. Resume with a lower --replay-size.")
         if disk - replay.nbytes > shutil.disk_usage(self._run).free:
             log.warning("That will not fit on the disk. Free some space, or resume with --no-replay.")
 

@@ -1,26 +1,37 @@
 """DQN's loop: act, step, store, sample, learn."""
 
 import logging
+from collections.abc import Callable
 from functools import partial
+
+import numpy as np
 
 from atari_dqn.agents.agent import Agent
 from atari_dqn.config.config import Config
 from atari_dqn.envs.environments import Environments
+from atari_dqn.errors import InputError
 from atari_dqn.replay.buffer import ReplayBuffer
+from atari_dqn.replay.returns import clipped
 from atari_dqn.state import State
 from atari_dqn.training.loop import Loop
+from atari_dqn.transitions import Steps
 
 log = logging.getLogger("atari_dqn")
+
+Reward = Callable[[Steps, np.ndarray], np.ndarray]
+"""From a tick's steps and the rewards that would be learned from to those that will be. Scores stay raw."""
 
 
 class OnlineLoop(Loop):
     replay: ReplayBuffer
 
-    def __init__(self, config: Config, agent: Agent, envs: Environments) -> None:
+    def __init__(
+        self, config: Config, agent: Agent, envs: Environments, reward: Reward | None = None
+    ) -> None:
         self.envs, self.replay = envs, ReplayBuffer(config, envs.spaces)
-        self._restore_envs = config.restore_envs
+        self._config, self._reward = config, reward
         # The first batch is drawn a tick ahead, and needs n ticks in the replay.
-        self._warmup = max(config.warmup_steps, (config.longest_n_step + 1) * config.envs)
+        self._warmup = max(config.warmup_steps, (config.reach + 1) * config.envs)
         super().__init__(config, agent, config.envs, self._warmup)
 
     def tick(self) -> None:
@@ -36,32 +47,51 @@ class OnlineLoop(Loop):
         self.update = learning.result() if learning else None  # the join
         if batch and self.update:
             replay.update_priorities(batch.rows, self.update.td_errors)
-        replay.add(steps)
+        replay.add(steps, self._reward and self._shaped(self._reward, steps))
         self.finished, self.infos = envs.finished, envs.infos
         self._end_tick()
 
-    def save(self) -> State:
-        return super().save() | {"envs": self.envs.save(), "learning_starts": self.learning_starts}
+    def _shaped(self, reward: Reward, steps: Steps) -> np.ndarray:
+        rewards = np.asarray(
+            reward(steps, clipped(self._config, steps.rewards.astype(np.float32))), np.float32
+        )
+        if rewards.shape != steps.rewards.shape or not np.isfinite(rewards).all():
+            raise InputError(f"`reward` must give one finite number for each environment, not {rewards}.")
+        return rewards
 
-    def restore(self, state: State, replay_state: State | None) -> bool:
-        self.step = state["step"]
+    def save(self) -> State:
+        state = super().save() | {"envs": self.envs.save(), "learning_starts": self.learning_starts}
+        return state | {"reward": getattr(self._reward, "save", dict)()}
+
+    def restore(self, state: State, replay_state: State | None, current: bool = True) -> bool:
+        config, replay, self.step = self._config, self.replay, state["step"]
         if not self.step:
             return True
-        if replay_state is None:
-            # A replay cannot begin in mid-episode: its first stacks would be wrong.
-            self.envs.restore(state["envs"], play_again=False)
-            self.learning_starts = self.step + self._warmup
-            log.warning(
-                "Resuming without the replay, so not exactly: the current policy refills it for %s steps.",
-                f"{self._warmup:,}",
-            )
+        if restore_reward := getattr(self._reward, "restore", None):
+            restore_reward(state["reward"])
+        if replay_state:
+            replay.restore(replay_state)
+        if not (replay_state and current):
+            self._refill(state)
             return False
-        self.replay.restore(replay_state)
         self.learning_starts = state["learning_starts"]
-        cut = self.envs.restore(state["envs"], self._restore_envs)
-        self.replay.cut(cut)
-        self._restore_batch(state, partial(self.replay.gather, step=self.step))
+        cut = self.envs.restore(state["envs"], config.restore_envs)
+        replay.cut(cut)
+        if replay_state["layout"][0] == config.replay_size:
+            self._restore_batch(state, partial(replay.gather, step=self.step))
+        else:  # the rows that were drawn may be gone
+            self._staged = self._draw(replay.sample, self.step)
         if cut:
-            cause = "went another way when played again" if self._restore_envs else "were not restored"
+            cause = "went another way when played again" if config.restore_envs else "were not restored"
             log.warning("This resume is not exact: %d open episodes %s, so new ones start.", len(cut), cause)
         return not cut
+
+    def _refill(self, state: State) -> None:
+        """Goes on with an older replay, or with none. Neither holds the open episodes, so new ones start."""
+        held = len(self.replay)
+        self.replay.cut(self.envs.restore(state["envs"], play_again=False))
+        self.learning_starts = max(state["learning_starts"], self.step + self._warmup - held)
+        # At its full rate, the agent would forget all that the replay does not hold yet.
+        if (missing := min(self._config.replay_size, self.step) - held) > 0:
+            self.agent.ease_in(max(self.step, self.learning_starts), missing)
+        log.warning("This resume is not exact: it has %s.", "an earlier replay" if held else "no replay")

@@ -2,8 +2,10 @@
 
 import hashlib
 import inspect
+import io
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import redirect_stderr
 from functools import partial
 from types import CodeType, FunctionType, MethodType
 from typing import Any
@@ -13,8 +15,10 @@ import gymnasium
 from atari_dqn.envs.environment import INSTANCE
 from atari_dqn.errors import InputError, suggest
 from atari_dqn.imports import import_users_module
+from atari_dqn.stderr import silenced
 
-KINDS = ("env_factory", "network", "exploration", "loss", "agent")
+KINDS = ("env_factory", "network", "exploration", "loss", "agent", "reward")
+ARGUMENTS = {"loss": ("networks", "batch", "key"), "reward": ("steps", "rewards")}  # before those in `own`
 PLAIN = (str, bytes, int, float, complex, type(None))
 # Bytecode changes with Python's version, so only marks of the same version can be compared.
 PYTHON = sys.implementation.cache_tag
@@ -26,44 +30,77 @@ def load_parts(**given: Any) -> dict[str, Any]:
     for kind, part in given.items():
         if kind not in KINDS:
             raise InputError(f"'{kind}' is no kind of part.{suggest(kind, KINDS)} Kinds: {', '.join(KINDS)}.")
-        if isinstance(part, gymnasium.Env):
-            raise InputError(INSTANCE)
         if part is not None:
-            parts[kind] = _import(kind, part) if isinstance(part, str) else part
-            if not callable(parts[kind]):
-                raise InputError(f"`{kind}` must be a function or a class that makes one, not {part!r}.")
+            parts[kind] = _load(kind, part)
     if {"loss", "agent"} <= parts.keys():
         raise InputError("Give a `loss` or an `agent`, not both. An agent can hand the loss to DQN itself.")
     return {kind: parts[kind] for kind in KINDS if kind in parts}
+
+
+def _load(kind: str, part: Any) -> Any:
+    part = _import(kind, part) if isinstance(part, str) else part
+    if isinstance(part, gymnasium.Env):
+        raise InputError(INSTANCE)
+    if kind == "loss" and isinstance(part, Mapping) and part:
+        return {name: _load("term of the loss", term) for name, term in part.items()}
+    if not callable(part):
+        raise InputError(f"`{kind}` must be a function or a class that makes one, not {part!r}.")
+    return part
 
 
 def _import(kind: str, text: str) -> Any:
     module_name, _, name = text.strip().partition(":")
     if not module_name or not name:
         raise InputError(f"Name your {kind} as module:name, such as my_idea:{kind}, not '{text}'.")
-    module = import_users_module(module_name)
+    with silenced(), redirect_stderr(io.StringIO()) as own_words:  # it may be the first to load TensorFlow
+        module = import_users_module(module_name)
+    sys.stderr.write(own_words.getvalue())
     if not hasattr(module, name):
         raise InputError(f"The module {module_name} has no '{name}'.{suggest(name, dir(module))}")
     return getattr(module, name)
 
 
+def with_hyperparameters(part: Any, own: dict[str, Any]) -> Any:
+    """A function gets the names in `own` that it takes. A class finds them all in its `config`."""
+    if isinstance(part, Mapping):
+        return {name: with_hyperparameters(term, own) for name, term in part.items()}
+    if part is None or isinstance(part, type):
+        return part
+    parameters = inspect.signature(part).parameters
+    takes_all = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+    taken = {name: value for name, value in own.items() if takes_all or name in parameters}
+    return partial(part, **taken) if taken else part
+
+
 def check_hyperparameters(parts: dict[str, Any], own: dict[str, Any]) -> None:
-    if "loss" in parts:
-        try:
-            inspect.signature(parts["loss"]).bind("networks", "batch", "key", **own)
-        except TypeError as error:
-            raise InputError(
-                f"Your loss must take (networks, batch, key) and each name in --own: {error}."
-            ) from None
-    elif own and "agent" not in parts:
-        raise InputError("--own is for a loss or an agent of your own. Give one, or leave it out.")
+    unused = set() if "agent" in parts else set(own)
+    for kind in ARGUMENTS.keys() & parts.keys():
+        bound = with_hyperparameters(parts[kind], own)
+        for each in bound.values() if isinstance(bound, Mapping) else [bound]:
+            arguments = ("config", "spaces") if isinstance(each, type) else ARGUMENTS[kind]
+            unused -= set(own if isinstance(each, type) else getattr(each, "keywords", ()))
+            try:
+                inspect.signature(each).bind(*arguments)
+            except TypeError as error:
+                raise InputError(
+                    f"Your {kind} must take ({', '.join(arguments)}) and names in --own: {error}."
+                ) from None
+    if unused:
+        raise InputError(
+            f"--own has '{min(unused)}', and no loss, reward or agent of your own takes it. Leave it out."
+        )
 
 
 def mark(part: Any) -> dict[str, str]:
     """A name to show, and a hash of the code and the constants that it uses. Comments do not count."""
-    named = part.func if isinstance(part, partial) else part
-    code = hashlib.sha256(repr(list(_contents(part, _module(named), set()))).encode()).hexdigest()
-    return {"name": getattr(named, "__name__", type(named).__name__), "code": code[:16], "python": PYTHON}
+    if isinstance(part, Mapping):
+        name, contents = "+".join(part), [[name, mark(term)["code"]] for name, term in part.items()]
+    else:
+        named = part.func if isinstance(part, partial) else part
+        # Our own parts are part of the release, and not of the experiment.
+        home = "" if _module(named).startswith("atari_dqn.") else _module(named)
+        name, contents = getattr(named, "__name__", type(named).__name__), list(_contents(part, home, set()))
+    return {"name": name, "code": hashlib.sha256(repr(contents).encode()).hexdigest()[:16], "python": PYTHON}
 
 
 def changed_parts(saved: dict[str, dict[str, str]], now: dict[str, dict[str, str]]) -> list[str]:

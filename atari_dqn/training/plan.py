@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import json
 import time
 from collections.abc import Callable, Sequence
@@ -9,10 +10,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from atari_dqn.config.config import Config, differences, refuse_inapplicable
-from atari_dqn.config.files import preset_family
-from atari_dqn.config.resolve import refuse_conflicts, resolve
-from atari_dqn.config.values import as_typed
+from atari_dqn.config.config import Config, differences, refuse_inapplicable, steerable_settings
+from atari_dqn.config.files import newest_preset, preset_family
+from atari_dqn.config.resolve import choose_preset_family, refuse_conflicts, resolve
+from atari_dqn.config.values import as_typed, short_duration
 from atari_dqn.envs import names
 from atari_dqn.envs.trial import try_out
 from atari_dqn.errors import InputError
@@ -20,8 +21,10 @@ from atari_dqn.evaluation.saved import require_own_env
 from atari_dqn.machine import usable_cores
 from atari_dqn.runs.checkpoints import Checkpoints
 from atari_dqn.runs.folder import Identity, RunFolder, file_name
-from atari_dqn.runs.status import work_left
+from atari_dqn.runs.status import is_trained, work_left
 from atari_dqn.training import donors
+from atari_dqn.training.budget import Budget, Speeds, recipe_for_length
+from atari_dqn.training.donors import Donor
 from atari_dqn.training.observers import Callback
 from atari_dqn.training.own_parts import changed_parts, check_hyperparameters, mark
 
@@ -41,7 +44,7 @@ class Extras:
     window: bool = False
     quiet: bool = False
     offline_loop: Callable[[Config, Agent], Loop] | None = None
-    launched: float = field(default_factory=time.monotonic)  # `max_time` counts from here
+    launched: float = field(default_factory=time.monotonic)  # `max_time` and `budget` count from here
 
     @property
     def marks(self) -> dict[str, dict[str, str]]:
@@ -53,66 +56,137 @@ class Plan:
     folder: RunFolder
     config: Config
     identity: Identity
-    new: bool
-    chose_threads: bool = False
+    saved: Config | None = None  # the settings in the folder, if it holds a run
+    donor: Donor | None = None
+    budget: Budget | None = None
+    remarks: Sequence[str] = ()  # choices that the user should know of
     changed_parts: Sequence[str] = ()
+
+    @property
+    def new(self) -> bool:
+        return self.saved is None
+
+    @property
+    def lasting(self) -> Config:
+        """The settings to save. Those that are meant for one launch must not stay on."""
+        replay = self.config.replay or bool(self.saved and self.saved.replay)
+        return self.config.replace(max_time=0, budget=0, replay=replay)
 
 
 def plan_training(config: Config, run: str | Path | None, extras: Extras) -> Plan:
     """A new run or, if the folder holds one, its continuation."""
     given = spelled_settings(config, extras)
-    if run is not None and RunFolder(run).exists():
-        return plan_continuation(RunFolder(run), given, extras)
-    config, identity = resolve_training(given, extras)
-    folder = RunFolder(default_folder(config, given) if run is None else run)
-    if folder.exists():
-        plan = plan_continuation(folder, given, extras)
-        if plan.changed_parts:
-            raise InputError(
-                f"{folder.path} holds another run: {'; '.join(plan.changed_parts)}. "
-                "Give this one a `label` or a `run` of its own, or name that folder as `run` to go on in it."
-            )
-        return plan
-    folder.require_unused()
-    if extras.init_from:
-        identity = replace(identity, donor=donors.record(extras.init_from, folder))
-    return Plan(folder, config, identity, new=True, chose_threads=not given.get("threads"))
+    named = default_folder(given, extras, "") if run is None and extras.init_from else run
+    if named is not None and RunFolder(named).exists():
+        plan = plan_continuation(RunFolder(named), given, extras)
+    else:
+        plan = plan_new(given, extras, named)
+        if plan.folder.exists():
+            plan = plan_continuation(plan.folder, given, extras)
+    if run is None and plan.changed_parts:
+        raise InputError(
+            f"{plan.folder.path} holds another run: {'; '.join(plan.changed_parts)}. "
+            "Give this one a `label` or a `run` of its own, or name that folder as `run` to go on in it."
+        )
+    if plan.new:
+        plan.folder.require_unused()
+    return plan
 
 
 def spelled_settings(config: Config, extras: Extras) -> dict[str, Any]:
-    return config.given() if "env_factory" in extras.parts else names.canonical(config.given())
+    given = config.given() if "env_factory" in extras.parts else names.canonical(config.given())
+    if given.get("budget") and "steps" in given:
+        raise InputError("--budget and --steps both give the run's length. Leave one out.")
+    return given
 
 
-def resolve_training(given: dict[str, Any], extras: Extras) -> tuple[Config, Identity]:
-    """What a new run would be, wherever it is put."""
-    parts = extras.parts
-    findings = try_out(Config(**given), parts.get("env_factory"))
-    spaces = findings.spaces
-    atari = "env_factory" not in parts and names.is_atari(given["env"])
+def plan_new(given: dict[str, Any], extras: Extras, run: str | Path | None = None) -> Plan:
+    """What a new run would be. What is given beats what is found, and that beats the preset."""
+    parts, env, factory = extras.parts, given.get("env", ""), extras.parts.get("env_factory")
+    atari = not factory and names.is_atari(env)
+    donor = Donor.find(extras.init_from, env) if extras.init_from else None
+    found: dict[str, Any] = ({"sticky": names.STICKY} if atari else {}) | (
+        donor.protocol(env) if donor else {}
+    )
+    findings = try_out(Config(**found | given), factory)
+    spaces, remarks = findings.spaces, [f"The network sees {findings.description}."]
+    found |= findings.settings
     traits = ["online", "atari" if atari else "gymnasium", "dqn" if spaces.discrete else "ddpg"]
+    traits += ["irreproducible"] * (not findings.reproducible) + ["warm_start"] * bool(donor)
     if "loss" in parts and not spaces.discrete:
         raise InputError("A `loss` of your own is for DQN. For continuous actions, give an `agent`.")
-    # A user's own code expects one Q-value per action, whatever head the preset has.
-    inherited: dict[str, Any] = {"quantiles": 0} if parts.keys() & {"network", "loss", "agent"} else {}
-    inherited |= findings.settings
-    if not findings.reproducible:
-        traits.append("irreproducible")
-    if extras.init_from:
-        inherited |= donors.network_settings(extras.init_from, given.get("env", ""), spaces)
-        traits.append("warm_start")
-    config = resolve(given, spaces, traits, usable_cores(), inherited, own_network="network" in parts)
+
+    family = choose_preset_family(env, spaces, traits)
+    if donor:
+        found = donor.settings(given, spaces, newest_preset(family)) | found
+        remarks.append(f"It starts from {donor.policy.file}.")
+    if "network" in parts and "head" not in inspect.signature(parts["network"]).parameters:
+        found |= {"head": "auto", "quantiles": 0, "noisy": False}
+        if spaces.discrete:
+            remarks.append(
+                "Your network takes no `head`, so it learns one Q-value per action, and no quantiles."
+            )
+    budget = None
+    if given.get("budget"):
+        budget = Budget(given["budget"], Speeds.measure(Config(**found | given), factory))
+    found |= recipe_for_length(given, found, family, spaces, budget)
+    config = resolve(given, spaces, traits, usable_cores(), found, own_network="network" in parts)
     check_hyperparameters(parts, config.own)
-    return config, Identity(
-        spaces, tuple(traits), tuple(parts), marks=extras.marks, sees=findings.description
+    if budget or preset_family(config.preset) != family and "preset" not in given and not donor:
+        remarks.append(
+            f"For this length it takes {config.preset}, with a replay of {config.replay_size:,} steps."
+        )
+
+    folder = RunFolder(default_folder(given, extras, family) if run is None else run)
+    identity = Identity(
+        spaces,
+        tuple(traits),
+        tuple(parts),
+        marks=extras.marks,
+        donor=donors.record(extras.init_from, folder) if extras.init_from else {},
+        sees=findings.description,
+        budget=config.budget,
     )
+    return Plan(folder, config, identity, donor=donor, budget=budget, remarks=remarks)
 
 
-def default_folder(config: Config, given: dict[str, Any]) -> Path:
-    """It stays the same when a newer version of the default preset arrives, so scripts find their runs."""
-    game = config.env.rpartition(":")[2] or "custom"
-    preset = given.get("preset") or preset_family(config.preset)
-    words = [game, "sticky" if config.sticky else "", preset, config.label, str(config.seed)]
+def default_folder(given: dict[str, Any], extras: Extras, family: str) -> Path:
+    """It follows from what was given, so scripts find their runs when a default changes."""
+    words = [
+        given.get("env", "").rpartition(":")[2] or "custom",
+        "sticky" if given.get("sticky") else "",
+        given.get("preset") or ("" if given.get("budget") else family),
+        short_duration(given["budget"]) if given.get("budget") else "",
+        f"from-{donors.short_name(extras.init_from)}" if extras.init_from else "",
+        given.get("label"),
+        str(given.get("seed", 0)),
+    ]
     return Path("saved_models", file_name("-".join(filter(None, words))))
+
+
+def plan_resume(config: Config, run: str | Path, extras: Extras) -> Plan:
+    """A continuation that may also steer the run, or add a budget to it."""
+    given, folder = spelled_settings(config, extras), RunFolder(run)
+    steering = {name: given.pop(name) for name in steerable_settings() & given.keys() if given[name]}
+    seconds = given.pop("budget", 0)
+    plan = plan_continuation(folder, given, extras)
+    refuse_inapplicable(steering, plan.identity.traits)
+    config, budget = plan.config.replace(**steering), None
+    refuse_conflicts(config)
+    if not seconds and config == plan.config:
+        return plan
+    summary = Checkpoints(folder.path).newest(verify=False).summary
+    if seconds:
+        speeds = Speeds.measure(config, extras.parts.get("env_factory"))
+        budget = Budget(seconds, speeds, max(0, config.steps - summary["step"]))
+        added = speeds.steps_in(seconds, config, plan.identity.spaces)
+        config = config.replace(steps=max(config.steps, summary["step"]) + added)
+    if is_trained(config, summary):
+        remedy = "--steps or --budget" if summary["step"] >= config.steps else "--target-score none"
+        raise InputError(
+            f"{folder.path} has finished, so this would change nothing. To train on, add {remedy}."
+        )
+    return replace(plan, config=config, budget=budget)
 
 
 def plan_continuation(folder: RunFolder, given: dict[str, Any], extras: Extras) -> Plan:
@@ -130,27 +204,41 @@ def plan_continuation(folder: RunFolder, given: dict[str, Any], extras: Extras) 
         )
     if extras.init_from:
         donors.require_same(extras.init_from, folder, identity)
-    given = {name: value for name, value in given.items() if not _leaves_as_saved(saved, name, value)}
+    if given.get("budget") not in (None, 0, identity.budget):
+        raise InputError(
+            f"{folder.path} holds a run of another length. Add time to it with `resume --budget`, "
+            "or choose another folder with --run."
+        )
+    given = {
+        name: value for name, value in given.items() if not _leaves_as_saved(saved, identity, name, value)
+    }
     if changed := differences(saved, given):
+        steerable = online and not differences(
+            saved, {name: given[name] for name in given.keys() - steerable_settings()}
+        )
         raise InputError(
             f"{folder.path} holds a run with other settings: {'; '.join(changed)}. "
-            "Use the saved values, or another folder with --run."
+            f"Use the saved values, or another folder with --run.{' Or steer it with `resume`.' * steerable}"
         )
     refuse_inapplicable(given, identity.traits)
-    config = saved.replace(**given)
+    config = saved.replace(**{"max_time": 0} | given)
     _refuse_shortening(folder, saved, config.steps)
     if online:
         require_own_env(saved, identity, given.get("env"), extras.parts.get("env_factory"))
         refuse_conflicts(config)
     marks = extras.marks
     changed = changed_parts(identity.marks, marks)
-    return Plan(folder, config, replace(identity, marks=marks), new=False, changed_parts=changed)
+    return Plan(folder, config, replace(identity, marks=marks), saved, changed_parts=changed)
 
 
-def _leaves_as_saved(saved: Config, name: str, value: Any) -> bool:
+def _leaves_as_saved(saved: Config, identity: Identity, name: str, value: Any) -> bool:
+    """The command that began a run goes on with it, also after it has been steered."""
     if name == "preset":
         return preset_family(value) == preset_family(saved.preset)
-    return (name, value) == ("threads", 0)
+    steered = any(
+        (change["setting"], change["was"]) == (name, as_typed(value)) for change in identity.changes
+    )
+    return steered or name == "budget" or (name, value) == ("threads", 0)
 
 
 def _refuse_shortening(folder: RunFolder, saved: Config, steps: int) -> None:

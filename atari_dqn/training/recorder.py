@@ -1,4 +1,4 @@
-"""Turns ticks into rows of episodes.csv and metrics.csv."""
+"""Turns ticks and evaluations into rows of the logs."""
 
 import re
 import statistics
@@ -8,9 +8,11 @@ from typing import Any
 
 from atari_dqn.config.values import crossings
 from atari_dqn.errors import InputError
+from atari_dqn.evaluation.scores import Evaluation
 from atari_dqn.runs.log_files import OWN
 from atari_dqn.runs.logs import Logs
 from atari_dqn.state import State
+from atari_dqn.training.diagnosis import diagnose
 from atari_dqn.training.loop import Loop
 
 RECENT_EPISODES = 10
@@ -67,6 +69,22 @@ class Recorder:
             self._logs.add("metrics", **self.new_row)
             self._logs.flush()
             self._open_row(self.seconds)
+
+    def after_evaluation(self, result: Evaluation) -> None:
+        loop = self._loop
+        self._logs.add(
+            "evaluations",
+            step=loop.step,
+            seconds=self.seconds,
+            mean=result.mean,
+            std=result.std,
+            episodes=len(result.scores),
+            distinct=result.distinct,
+            capped=sum(result.capped),
+            epsilon=result.protocol.epsilon,
+            **diagnose(loop.agent.published, loop.replay, loop.step)._asdict(),
+        )
+        self._logs.flush()
 
     def _add_own(self, values: dict[str, float]) -> None:
         for name, value in values.items():

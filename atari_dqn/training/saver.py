@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from atari_dqn.errors import RunError
+from atari_dqn.errors import RunError, explain
 from atari_dqn.state import write_bytes
 
 log = logging.getLogger("atari_dqn")
@@ -44,8 +44,11 @@ class Saver:
             self._failures += 1
             if must_succeed or self._failures >= MOST_FAILURES:
                 raise RunError(
-                    f"Could not save the run: {error}. Any earlier checkpoint is intact: "
-                    "make room on the disk and run the same command again."
+                    f"Could not save the run, but any earlier checkpoint is intact. {explain(error)}"
                 ) from error
-            log.warning("Could not save the run (%s). Training goes on, and will try again soon.", error)
+            log.warning(
+                "Could not save %s (%s). Training goes on, and will try again soon.",
+                error.filename or "the run",
+                error.strerror,
+            )
         self._tried_at = time.monotonic()

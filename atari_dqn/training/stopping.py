@@ -28,6 +28,7 @@ class StopRequests:
         self.save_requested = False
         self.callback_asked = False
         self.max_seconds = 0.0
+        self.advanced = False  # by a tick, in this launch
         self._launched = launched
         self._abandon = self._saving = self._overdue = False
         self._previous: dict[int, Any] = {}
@@ -92,9 +93,13 @@ class StopRequests:
         finally:
             self._saving = False
 
+    def restored(self) -> None:
+        """However long that took, half of the time is left. Otherwise launches might do nothing else."""
+        self._launched = max(self._launched, time.monotonic() - self.max_seconds / 2)
+
     @property
     def out_of_time(self) -> bool:
-        return 0 < self.max_seconds <= time.monotonic() - self._launched
+        return self.advanced and 0 < self.max_seconds <= time.monotonic() - self._launched
 
     @property
     def wanted(self) -> bool:

@@ -2,84 +2,83 @@
 
 import logging
 from contextlib import ExitStack, closing
-from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 
 from atari_dqn.agents.agent import Agent
 from atari_dqn.agents.ddpg import DDPG
 from atari_dqn.agents.dqn import DQN
 from atari_dqn.agents.networks import build_custom, build_network
-from atari_dqn.agents.runtime import device_model, on_device, start_tensorflow
+from atari_dqn.agents.runtime import device_model, on_device, refuse_inexact_xla, start_tensorflow
 from atari_dqn.envs.environments import Environments
 from atari_dqn.errors import InputError
 from atari_dqn.evaluation.arena import Arena
-from atari_dqn.evaluation.saved import SavedPolicy
 from atari_dqn.machine import arithmetic, usable_cores
 from atari_dqn.training.loop import Loop
 from atari_dqn.training.observers import LiveGame, ReplayForecast
 from atari_dqn.training.online import OnlineLoop
+from atari_dqn.training.own_parts import with_hyperparameters
 from atari_dqn.training.plan import Extras, Plan
 from atari_dqn.training.session import Session
 from atari_dqn.training.stopping import StopRequests
+from atari_dqn.training.warm_start import settle_in, take_weights
 
 log = logging.getLogger("atari_dqn")
 
 
 def run_session(plan: Plan, extras: Extras, stop: StopRequests) -> None:
-    stock = not extras.parts.keys() & {"network", "loss", "agent"}
-    overlap = stock and (plan.config.threads > 1 or plan.identity.spaces.frames)
-    threads, device = start_tensorflow(plan.config.threads, plan.config.device, overlap)
-    threads = threads or usable_cores()
-    if plan.new and threads != plan.config.threads:
+    config, spaces, parts = plan.config, plan.identity.spaces, extras.parts
+    own_graph = parts.keys() & {"network", "loss", "agent"}
+    overlap = not own_graph and (config.threads > 1 or spaces.frames)
+    threads, device = start_tensorflow(config.threads, config.device, overlap)
+    threads, env_factory = threads or usable_cores(), parts.get("env_factory")
+    if plan.new and threads != config.threads:
         log.warning("TensorFlow has already started with %d threads, so this run uses that many.", threads)
-        if plan.chose_threads:
-            plan = replace(plan, config=plan.config.replace(threads=threads))
-    config, env_factory = plan.config, extras.parts.get("env_factory")
 
     with ExitStack() as stack, on_device(device):
         loop: Loop
         if extras.offline_loop:
-            loop = extras.offline_loop(config, _build_agent(plan, extras))
+            loop = extras.offline_loop(config, _build_agent(plan, extras, device))
         else:
             envs = stack.enter_context(Environments(config, env_factory))
-            if not envs.spaces.fits(plan.identity.spaces):
+            if not envs.spaces.fits(spaces):
                 raise InputError(
-                    f"The run has {plan.identity.spaces.describe()}, but its environment now has "
+                    f"The run has {spaces.describe()}, but its environment now has "
                     f"{envs.spaces.describe()}. Use the environment that it was started with."
                 )
             envs.keeps_infos = bool(extras.callbacks)
-            loop = OnlineLoop(config, _build_agent(plan, extras), envs)
+            reward = with_hyperparameters(parts.get("reward"), config.own)
+            reward = reward(config, spaces) if isinstance(reward, type) else reward
+            loop = OnlineLoop(config, _build_agent(plan, extras, device), envs, reward)
         stack.enter_context(closing(loop))
         arena = cache(lambda: stack.enter_context(Arena(config, env_factory)))
-        machine = arithmetic(device, threads) | device_model(device) | {"arithmetic": loop.agent.arithmetic}
+        machine = arithmetic(device, threads) | device_model(device)
+        machine["arithmetic"] = loop.agent.policy.source.arithmetic
         session = Session(plan, extras, loop, arena, stop, machine)
 
         callbacks = list(extras.callbacks)
         if loop.replay is not None:
             callbacks.append(ReplayForecast(config, loop.replay, plan.folder.path, session.status.say))
         if extras.window:
-            callbacks.append(stack.enter_context(closing(LiveGame(config, env_factory, loop.agent.policy))))
+            callbacks.append(
+                stack.enter_context(closing(LiveGame(config, env_factory, loop.agent.published)))
+            )
         with plan.folder.locked():
             session.run(callbacks)
 
 
-def _build_agent(plan: Plan, extras: Extras) -> Agent:
+def _build_agent(plan: Plan, extras: Extras, device: str) -> Agent:
     config, spaces, parts = plan.config, plan.identity.spaces, extras.parts
     factory = parts.get("network")
     network = build_custom(factory, config, spaces) if factory else build_network(config, spaces)
-    if plan.new and extras.init_from:
-        donor = SavedPolicy.find(extras.init_from, env=config.env)
-        weights = donor.load(factory).network.get_weights()
-        if [array.shape for array in weights] != [tuple(weight.shape) for weight in network.weights]:
-            raise InputError(
-                f"{donor.file} is another network than this run's. "
-                "Leave out the network's settings, such as --hidden, and the run takes them from it."
-            )
-        network.set_weights(weights)
-    exploration = parts.get("exploration")
-    if "loss" in parts:
-        return DQN(config, spaces, network, exploration, partial(parts["loss"], **config.own))
-    agent = parts.get("agent", DQN if spaces.discrete else DDPG)(config, spaces, network, exploration)
+    if config.xla:
+        refuse_inexact_xla(network, device)
+    if plan.donor:
+        take_weights(plan.donor, network, factory)
+    loss = {"loss": with_hyperparameters(parts["loss"], config.own)} if "loss" in parts else {}
+    kind = parts.get("agent", DQN if spaces.discrete else DDPG)
+    agent = kind(config, spaces, network, parts.get("exploration"), **loss)
     if not isinstance(agent, Agent):
         raise InputError(f"`agent` must make a DQN, a DDPG or a subclass of one, not {type(agent).__name__}.")
+    if plan.donor:
+        settle_in(plan.donor, agent, config)
     return agent

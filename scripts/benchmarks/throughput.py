@@ -32,6 +32,10 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "long": {"preset": "long"},
     "fast": {"preset": "fast"},
     "fast-v2": {"preset": "fast-v2"},
+    "fast-v3": {"preset": "fast-v3"},
+    "long-v2": {"preset": "long-v2"},
+    "vector": {"preset": "vector", "env": "Acrobot-v1", "steps": "10M"},
+    "continuous": {"preset": "continuous", "env": "Pendulum-v1", "steps": "10M"},
     "fast-wide": WIDE,
     "fast-wide-soap": WIDE | {"optimizer": "soap"},
     "uniform": {"preset": "fast", "replay_size": "1M", "prioritized": False},
@@ -45,7 +49,7 @@ def train_in_turns(variant: str) -> None:
     turns = Turns()
     for part, owner, method in [
         ("emulator", atari_dqn.Environments, "step"),
-        ("acting", Agent, "_act_by" if hasattr(Agent, "_act_by") else "act"),
+        ("acting", Agent, next(name for name in ("_choose", "_act_by", "act") if hasattr(Agent, name))),
         ("sampling", atari_dqn.ReplayBuffer, "sample"),
         ("storing", atari_dqn.ReplayBuffer, "add"),
     ]:
@@ -58,8 +62,9 @@ def train_in_turns(variant: str) -> None:
         return progress.step >= 2 * WARMUP and progress.step % steps == 0 and not turns.next(steps)
 
     settings = VARIANTS[variant] | {"warmup_steps": WARMUP, "eval_every": 0, "checkpoint_seconds": 0}
+    settings |= {} if "env" in settings else {"env": "pong", "sticky": 0}
     with tempfile.TemporaryDirectory() as folder:
-        atari_dqn.train(atari_dqn.Config(env="pong", **settings), folder, callbacks=[take_turns], quiet=True)
+        atari_dqn.train(atari_dqn.Config(**settings), folder, callbacks=[take_turns], quiet=True)
 
 
 def start(command: list[str], tree: str) -> Any:

@@ -34,6 +34,7 @@ AIMS = ("save", "progress", "hang-up", "save", "progress", "start-up")
 
 
 def train(run: Path, steps: int, checkpoint_seconds: float) -> None:
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)  # under nohup, the run would ignore it
     config = atari_dqn.Config(**SETTINGS, steps=steps, checkpoint_seconds=checkpoint_seconds)
     result = atari_dqn.train(config, run, quiet=True)
     sys.exit(result.signal or 0)

@@ -1,10 +1,11 @@
 import json
 import shutil
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
-from helpers import files, flags
+from helpers import files, flags, train
 
 from atari_dqn.runs.folder import RunFolder
 from atari_dqn.runs.status import run_info
@@ -35,7 +36,9 @@ from atari_dqn.runs.status import run_info
         ("train CartPole-v1 --device gpu", "no GPU"),
         ("train qbert --init-from PONG", "another game"),
         ("train pong --run PONG --n-step 2", "--n-step is 3 in the run, not 2"),
-        ("train ALE/Pong-v5 --run PONG", "--sticky is 0.0 in the run, not 0.25"),
+        ("train PongNoFrameskip-v4 --run PONG", "--sticky is 0.25 in the run, not 0.0"),
+        ("export PONG --out a.Keras", "in lower case"),
+        ("train pong --head implicit --quantiles 0", "needs a number of quantiles"),
         ("train pong --hidden 1,024", "separator of thousands"),
         ("train pong --hidden 256,2,500", "separator of thousands"),
         ("train pong --config switch.toml", "--learning-rate is no switch"),
@@ -74,9 +77,29 @@ def test_a_newer_format_a_truncated_model_and_another_games_model(cli, cartpole_
     assert "another game" in cli("evaluate", cartpole_copy)[2]
     (cartpole_copy / "best.keras").write_bytes((cartpole_copy / "model.keras").read_bytes()[:2000])
     assert "Cannot load" in cli("evaluate", cartpole_copy)[2]
+    assert "is cut off" in cli("evaluate", shutil.copy(cartpole_copy / "best.keras", "cut.keras"))[2]
     (cartpole_copy / "run.json").write_text('{"format": 99}')
     for command in ("info", "resume", "evaluate"):
         assert "Upgrade" in cli(command, cartpole_copy)[2]
+
+
+@pytest.mark.parametrize(
+    "words, sticky, folder",
+    [
+        ("pong", 0.25, "pong-fast-0"),
+        ("pong --sticky 0.25", 0.25, "pong-sticky-fast-0"),
+        ("ALE/Pong-v5", 0.25, "pong-sticky-fast-0"),
+        ("PongNoFrameskip-v4", 0, "pong-fast-0"),
+    ],
+)
+def test_a_plain_name_means_sticky_actions_and_folders_keep_their_names(words, sticky, folder, cli):
+    output = cli("train", *words.split(), "--dry-run")[1]
+    assert tomllib.loads(output)["sticky"] == sticky and f"saved_models/{folder}'" in output
+
+
+def test_an_existing_run_goes_on_without_them(cli):
+    train("saved_models/pong-fast-0", "pong", sticky=0, steps=2)
+    assert tomllib.loads(cli("train", "pong", "--dry-run")[1])["sticky"] == 0
 
 
 def test_evaluate_reports_its_protocol(cli, pong_run):

@@ -38,7 +38,9 @@ def test_info_on_a_live_run_is_ahead_of_its_checkpoint():
 
 def test_lists_version_and_help(cli, capsys):
     assert len(cli("list", "games")[1].split()) == 104
-    assert [line.split()[0] for line in cli("list", "Presets")[1].splitlines()[1:]] == preset_names()
+    current, _, earlier = cli("list", "Presets")[1].partition("Earlier")
+    assert all(name in current + earlier for name in preset_names())
+    assert "long-v3" in current and "long-v2" in earlier
     steps = Config(preset=newest_preset("fast")).steps
     for words, expected in (["--version"], "atari-dqn 0."), (["train", "--help"], f"in steps [{steps}]"):
         with pytest.raises(SystemExit):
@@ -48,7 +50,7 @@ def test_lists_version_and_help(cli, capsys):
 
 def test_a_dry_run_prints_the_settings_and_writes_nothing(cli):
     settings = tomllib.loads(cli("train", "Acrobot-v1", "--dry-run", "--n-step", 2)[1])
-    assert (settings["preset"], settings["steps"], settings["n_step"]) == ("vector", 200_000, 2)
+    assert (settings["preset"], settings["steps"], settings["n_step"]) == ("vector-v2", 200_000, 2)
     assert not list(Path().iterdir())
 
 

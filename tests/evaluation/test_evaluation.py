@@ -95,7 +95,7 @@ def test_inspect_lists_layers_and_films(pong_run, cli):
 
 def test_another_mode_and_no_serve_are_part_of_the_protocol(pong_run, cli):
     output = cli("evaluate", pong_run, "--episodes", 1, "--mode", 1, "--difficulty", 2, "--no-auto-serve")[1]
-    assert "mode 1, difficulty 2, sticky actions 0" in output and "automatic serve off" in output
+    assert "mode 1, difficulty 2, sticky actions 0.25" in output and "automatic serve off" in output
     assert Evaluation("pong", [1], [9], [False], 1, Protocol(0, 27_000, 0, mode=1)).human_normalized is None
     stands = Arena(Config(env="breakout", auto_serve=False, max_episode_steps=600)).evaluate(
         always(0), [0], 0

@@ -22,7 +22,11 @@ import keras  # isort: skip
 import tensorflow as tf  # isort: skip
 
 PONG = ROOT / "saved_models/pretrained/pong"
-POOLED = {"architecture": "pooled", "quantiles": 3, "munchausen": 0.5}  # whose targets are never all 0
+POOLED = {
+    "architecture": "pooled",
+    "quantiles": 3,
+    "munchausen_temperature": 0.5,
+}  # whose targets are never all 0
 ROUNDED = POOLED | {"bfloat16": True}
 
 

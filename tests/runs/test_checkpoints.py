@@ -14,7 +14,7 @@ from atari_dqn import Config, InputError, ReplayBuffer, RunError
 from atari_dqn.runs.checkpoints import Checkpoints
 from atari_dqn.runs.status import run_info
 from atari_dqn.spaces import Spaces
-from atari_dqn.training.session import Session
+from atari_dqn.training.run_state import RunState
 from atari_dqn.transitions import Steps
 
 
@@ -30,7 +30,7 @@ def damage(file):
 
 def test_each_write_of_a_save_fails_in_turn(cartpole_run, monkeypatch, tmp_path):
     """On every other tick the save fails one call later than the last time. The next one works."""
-    run, write, failures, finished = tmp_path / "run", Session._write_checkpoint, itertools.count(), []
+    run, write, failures, finished = tmp_path / "run", RunState.write_checkpoint, itertools.count(), []
 
     def failing_write(session):
         step = session._loop.step
@@ -56,8 +56,10 @@ def test_each_write_of_a_save_fails_in_turn(cartpole_run, monkeypatch, tmp_path)
             assert not checkpoint.passed_over and checkpoint.summary["step"] in (step - 2, step)
         return None
 
-    monkeypatch.setattr(Session, "_write_checkpoint", failing_write)
-    monkeypatch.setattr("atari_dqn.training.session.keras_file", lambda _: b"slow to make, and not read here")
+    monkeypatch.setattr(RunState, "write_checkpoint", failing_write)
+    monkeypatch.setattr(
+        "atari_dqn.training.run_state.keras_file", lambda *_: b"slow to make, and not read here"
+    )
     train(run, steps=160, replay_size=8, warmup_steps=8, n_step=1, checkpoint_seconds=1e-9)
     assert finished and next(failures) > 20
     monkeypatch.undo()

@@ -5,11 +5,13 @@ import os
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
-from helpers import files, train
+from helpers import files, outcome, train
 
 import atari_dqn
 from atari_dqn import InputError
+from atari_dqn.experiments.results import read_runs
 from atari_dqn.runs.status import run_info
 
 
@@ -74,16 +76,21 @@ def test_a_score_belongs_to_its_weights(cartpole_copy):
     assert run_info(cartpole_copy)["final_score"] is None
 
 
-def test_the_donor_is_recorded_gives_its_network_and_cannot_be_swapped(cartpole_run, cartpole_copy):
-    def start(donor):
-        config = atari_dqn.Config(env="CartPole-v1", steps=16, final_episodes=0, xla=False)
-        return atari_dqn.train(config, "run", init_from=donor, quiet=True)
-
-    start(cartpole_copy)
-    assert "hidden = [\n    16,\n]" in Path("run/config.toml").read_text()
-    assert start(cartpole_run).status == "finished"  # the same file, somewhere else
-    with pytest.raises(InputError, match="began from copy, not run"):
-        start("run")
+@pytest.mark.parametrize(
+    "name, content",
+    [("metrics.csv", None), ("episodes.csv", b""), ("final.json", b""), ("final.json", b'{"step": 100}')],
+)
+def test_a_finished_runs_files_are_made_again(name, content, cartpole_copy, monkeypatch):
+    atari_dqn.resume(cartpole_copy, final_episodes=1, quiet=True)
+    file, before = cartpole_copy / name, outcome(cartpole_copy)
+    whole = file.read_bytes()
+    file.unlink() if content is None else file.write_bytes(content)
+    (run,) = read_runs(cartpole_copy)
+    assert len(run.logs["metrics"]["step"]) == 4 and len(run.logs["episodes"]["step"])
+    monkeypatch.setattr("atari_dqn.machine.cpu_name", lambda: "another")
+    assert atari_dqn.resume(cartpole_copy, quiet=True).status == "finished"
+    np.testing.assert_equal(outcome(cartpole_copy), before)
+    assert file.read_bytes() == whole and run_info(cartpole_copy)["exact"]
 
 
 @pytest.mark.parametrize("number", [errno.ENOSYS, 524])

@@ -7,7 +7,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import atari_dqn
 from atari_dqn import InputError
-from atari_dqn.runs.log_files import parse_log, read_log
+from atari_dqn.runs.log_files import as_rows, last_row, parse_log, read_log
 
 CLEAN = "step,seconds,env,score,length,truncated\n256,1.5,0,64.69,10,0\n1008,2.5,0,3,12,0\n1008,2.5,1,9,11,\n"
 HEADER, *ROWS = CLEAN.splitlines()
@@ -21,15 +21,16 @@ HEADER, *ROWS = CLEAN.splitlines()
         CLEAN.replace("11,", "11,n/a"),
         CLEAN.replace("\n", "\r\n,,,,,\r\n\r\n"),
         CLEAN.rstrip(),
+        "My run\n" + CLEAN.replace(",", ";").replace(".", ","),
         CLEAN + "2000,3.",
         "\n".join([HEADER.upper(), *reversed(ROWS), ""]),
         "".join(",".join([*reversed(line.split(",")), "a note\n"]) for line in CLEAN.splitlines()),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_log_that_a_spreadsheet_saved_reads_the_same(text, tmp_path):
-    rows = parse_log(text, "episodes", tmp_path)
-    assert rows == parse_log(CLEAN, "episodes", tmp_path)
+    rows, clean = (as_rows(parse_log(each.encode(), "episodes", tmp_path)) for each in (text, CLEAN))
+    assert rows == clean
     assert [(row["step"], row["score"]) for row in rows] == [(256, 64.69), (1008, 3), (1008, 9)]
 
 
@@ -39,13 +40,19 @@ def test_a_log_that_a_spreadsheet_saved_reads_the_same(text, tmp_path):
         (CLEAN.replace("64.69", '"64,69"'), "row 2: score is '64,69'"),
         (CLEAN.replace("64.69", "n/a"), "row 2: score"),
         (CLEAN.replace("1008", "1,008"), "row 3: there are more cells"),
-        (CLEAN.replace(",", ";"), "row 1: there is no column 'step'"),
     ],
-    ids=range(4),
+    ids=range(3),
 )
 def test_an_ambiguous_log_is_named_with_its_row(text, cause, tmp_path):
     with pytest.raises(InputError, match=f"episodes.csv, {cause}"):
-        parse_log(text, "episodes", tmp_path)
+        parse_log(text.encode(), "episodes", tmp_path)
+
+
+def test_the_last_row_is_read_without_the_rest(cartpole_copy):
+    file, last = cartpole_copy / "metrics.csv", read_log(cartpole_copy, "metrics")[-1]
+    header, _, rows = file.read_text().partition("\n")
+    file.write_text(f"{header}\n{rows * 2000}unreadable\n{rows * 2000}")
+    assert last_row(cartpole_copy, "metrics") == last
 
 
 def test_no_log_blocks_training_and_no_edit_is_lost(cartpole_copy, tmp_path):

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from helpers import train
 
-from atari_dqn import Config, ReplayBuffer
+from atari_dqn import Config, ReplayBuffer, build_network
+from atari_dqn.agents.networks import network_of
 from atari_dqn.agents.policy import Policy
 from atari_dqn.runs.log_files import DIAGNOSIS, read_log
 from atari_dqn.spaces import Spaces
@@ -16,15 +17,18 @@ SPACES = Spaces((1,), ("a", "b", "c"))
 
 @pytest.mark.parametrize("ticks, rewards_counted", [(5, 2), (100, 6)])
 def test_the_figures_of_a_network_and_a_replay_worked_by_hand(ticks, rewards_counted):
-    network = keras.Sequential([keras.Input((1,)), keras.layers.Dense(4, "relu"), keras.layers.Dense(3)])
+    network = build_network(Config(architecture="mlp", hidden=4), SPACES)
     network.set_weights([np.array([[1, 1, 0.01, -1]]), np.zeros(4), np.zeros((4, 3)), np.array([1, 8, 5])])
-    policy, replay = Policy(network, SPACES), ReplayBuffer(Config(envs=2, gamma=0.5, replay_size=40), SPACES)
-    assert diagnose(policy, replay, 0, stock_network=True) == Diagnosis()
+    policy, replay = (
+        Policy(network_of(network, SPACES)),
+        ReplayBuffer(Config(envs=2, gamma=0.5, replay_size=40), SPACES),
+    )
+    assert diagnose(policy, replay, 0) == Diagnosis()
     seen, never = np.ones((2, 1), np.float32), np.zeros(2, bool)
     for _ in range(ticks):
         replay.add(Steps(seen, np.zeros(2, int), np.ones(2), seen, never, never, never))
     left = 0.5**rewards_counted
-    assert diagnose(policy, replay, 0, stock_network=True) == (0.5, 3, 8, 2 * (1 - left) + 8 * left)
+    assert diagnose(policy, replay, 0) == (0.5, 3, 8, 2 * (1 - left) + 8 * left)
 
 
 def test_evaluations_log_them_and_leave_a_users_network_unprobed(tmp_path):

@@ -1,5 +1,6 @@
 """Whole runs on environments as users write them."""
 
+import os
 import random
 import sys
 from pathlib import Path
@@ -69,6 +70,34 @@ def test_a_masked_game_trains_resumes_and_evaluates(where, settings, tmp_path):
 def test_a_board_does_not_take_xla_from_the_preset_for_vectors(given, xla):
     with atari_dqn.Environments(Config(envs=1), lambda: Squares("info")) as envs:
         assert resolve(given, envs.spaces, {"online", "discrete"}, cores=1).xla == xla
+
+
+def test_masks_are_obeyed_beside_pictures():
+    class Pictured(Squares):
+        def __init__(self):
+            self.observation_space = spaces.Box(0, 255, (30, 30), np.uint8)
+
+        def shown(self):
+            return np.zeros((30, 30), np.uint8), {"action_mask": self.free.copy()}
+
+    train("run", "", {"env_factory": Pictured}, steps=40, shift=2)
+    assert atari_dqn.evaluate("run", env_factory=Pictured, episodes=2).lengths == [9, 9]
+
+
+def test_a_simulator_that_allows_one_instance_in_a_process_is_trained_and_scored():
+    class Single(Corridor):
+        def __init__(self):
+            super().__init__()
+            assert os.environ.get("SIMULATOR") != str(os.getpid()), "already running"
+            os.environ["SIMULATOR"] = str(os.getpid())
+
+        def close(self):
+            del os.environ["SIMULATOR"]
+
+    result = train(
+        "run", "", {"env_factory": Single}, steps=24, envs=1, max_episode_steps=5, final_episodes=2
+    )
+    assert result.final_score is not None and RunFolder("run").config().isolate
 
 
 def test_masks_can_be_turned_off_and_the_environments_own_error_is_kept():

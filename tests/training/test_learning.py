@@ -6,6 +6,7 @@ from helpers import train
 
 import atari_dqn
 from atari_dqn import Config, ReplayBuffer
+from atari_dqn.config.files import newest_preset, read_preset
 
 
 class Catch(gymnasium.Env):
@@ -36,9 +37,12 @@ def test_cartpole_is_learned():
     assert result.best_score >= 200 and result.final_score > 100  # random play scores 22
 
 
-def test_catching_a_ball_is_learned_from_pixels():
-    settings = {"steps": 3000, "warmup_steps": 200, "epsilon": "0:1,1500:0.1", "target_every": 100}
-    settings |= {"batch_size": 32, "hidden": 64, "n_step": 1, "learning_rate": 1e-3, "final_episodes": 40}
+def test_the_default_atari_agent_learns_to_catch_a_ball():
+    """Its whole recipe, with only the sizes and the lengths made smaller."""
+    settings = read_preset(newest_preset("fast")) | {"steps": 2400, "warmup_steps": 200, "envs": 8}
+    settings |= {"update_every": 8, "batch_size": 32, "hidden": 32, "target_every": 32, "anneal_steps": 800}
+    settings |= {"epsilon": "0:1,1200:0.1", "learning_rate": "0:0,80:4e-3", "final_episodes": 40}
+    del settings["life_loss_terminal"]
     assert atari_dqn.train(Config(**settings), "run", env_factory=Catch, quiet=True).final_score >= 0.8
 
 

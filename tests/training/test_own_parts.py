@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tomli_w
-from helpers import ROOT, TINY, Corridor, assert_same_run, stop_at, tiny, train
+from helpers import ROOT, TINY, Corridor, assert_same_run, outcome, stop_at, tiny, train
 
 import atari_dqn
 from atari_dqn import DQN, InputError
@@ -46,6 +46,34 @@ def test_the_example_loss_resumes_exactly_and_is_swept_against_the_stock_agent(c
     assert "own_loss" not in sys.modules
 
 
+def test_an_empty_subclass_and_the_stock_loss_give_the_stock_agents_bits(pong_run):
+    class Same(DQN):
+        pass
+
+    for name, part in ("agent", Same), ("loss", atari_dqn.td_loss):
+        train(name, "pong", {name: part}, max_episode_steps=30)
+        np.testing.assert_equal(outcome(Path(name))["agent"], outcome(pong_run)["agent"])
+    assert "advantage_table" in [layer.name for layer in atari_dqn.load_agent("loss").network.layers]
+
+
+@pytest.mark.parametrize(
+    "file, kind, name, settings",
+    [
+        ("self_predictive.py", "loss", "LOSS", {"own": {"weight": 1}, "window_steps": 3}),
+        ("exploration_bonus.py", "reward", "CountBonus", {"own": {"bonus": 0.5}}),
+    ],
+)
+def test_the_short_examples_learn_something_else_and_resume_exactly(file, kind, name, settings, cartpole_run):
+    parts = {kind: runpy.run_path(str(EXAMPLE.with_name(file)))[name]}
+    for run, steps in [("straight", 100), ("resumed", 60), ("resumed", 100)]:
+        train(run, extras=parts, steps=steps, **settings)
+    assert_same_run(Path("resumed"), Path("straight"))
+    assert run_info("resumed")["weights_sha256"] != run_info(cartpole_run)["weights_sha256"]
+    assert all(row["score"] == row["length"] for row in read_log(Path("resumed"), "episodes"))
+    source = EXAMPLE.with_name(file).read_text()
+    assert len(source.splitlines()) <= 40 and "from atari_dqn." not in source
+
+
 def test_an_own_agent_keeps_its_state_and_logs_its_values(tmp_path):
     class Centred(DQN):
         def __init__(self, config, *parts):
@@ -76,8 +104,10 @@ def test_an_own_agent_keeps_its_state_and_logs_its_values(tmp_path):
 @pytest.mark.parametrize(
     "parts, own, cause",
     [
-        ({}, {"a": 1}, "`own` is for"),
+        ({}, {"a": 1}, "`own` has 'a'"),
         ({"loss": lambda networks, batch, key, alpha: 0}, {"alhpa": 1}, "alpha"),
+        ({"reward": lambda steps: 0}, {}, "must take .steps, rewards"),
+        ({"loss": {"td": 3}}, {}, "must be a function"),
         ({"loss": "helpers"}, {}, "module:name"),
         ({"loss": "helpers:tinny"}, {}, "Did you mean 'tiny'"),
         ({"agent": lambda *_: 0}, {}, "must make a DQN"),

@@ -2,6 +2,8 @@ import json
 import shutil
 import subprocess
 import sys
+import time
+from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -15,6 +17,7 @@ from atari_dqn import InputError, RunError
 from atari_dqn.agents.agent import Agent
 from atari_dqn.runs.log_files import read_log
 from atari_dqn.runs.status import run_info
+from atari_dqn.training.stopping import StopRequests
 
 import keras  # isort: skip
 
@@ -23,7 +26,6 @@ import keras  # isort: skip
     "env, settings",
     [
         ("pong", {"sticky": 0.25, "preset": "fast"}),
-        ("breakout", {"sticky": 0.25, "preset": "fast", "prioritized": False}),
         ("qbert", {"sticky": 0.25, "preset": "fast", "architecture": "nature", "bfloat16": True}),
         ("space_invaders", {"preset": "long", "architecture": "impala", "update_every": 48}),
         ("berzerk", {"sticky": 0.25, "observe": "color"}),
@@ -31,7 +33,10 @@ import keras  # isort: skip
         ("CartPole-v1", {"prioritized": True, "xla": True}),
         ("Pendulum-v1", {"update_every": 1}),
         ("CartPole-v1", {"quantiles": 5, "munchausen": 0.9, "prioritized": True, "update_every": 1}),
-        ("boxing", {"sticky": 0.25, "preset": "fast-v2", "optimizer": "soap", "anneal_steps": 180}),
+        ("boxing", {"optimizer": "soap-v2", "anneal_steps": 180}),
+        ("CartPole-v1", {"head": "categorical", "noisy": True, "reset_every": 100}),
+        ("CartPole-v1", {"head": "hl_gauss", "td_lambda": 0.7}),
+        ("CartPole-v1", {"head": "implicit", "quantiles": 4}),
     ],
 )
 def test_a_stopped_and_extended_run_equals_a_straight_one(env, settings, tmp_path):
@@ -93,11 +98,6 @@ def test_a_finished_run_is_scored_again_under_another_protocol(cartpole_copy):
         assert (len(final["scores"]), final["protocol"]["epsilon"]) == (episodes, epsilon)
 
 
-def test_a_donor_is_not_ignored_by_a_run_that_began_without_one(cartpole_run, cartpole_copy):
-    with pytest.raises(InputError, match="began without `init_from`"):
-        train(cartpole_copy, extras={"init_from": cartpole_run})
-
-
 def test_an_id_registered_by_a_script_beats_a_game_and_is_explained_in_workers(monkeypatch, tmp_path):
     monkeypatch.setitem(gymnasium.registry, "Tetris-v0", EnvSpec("Tetris-v0", Corridor))
     train(tmp_path / "run", "tetris-v0", steps=2)
@@ -123,13 +123,29 @@ def test_rows_after_the_checkpoint_are_neither_lost_nor_doubled(cartpole_run, ca
     assert [(point.step, point.value) for point in curve] == [(26, 3), (50, 15), (76, 28), (100, 40)]
 
 
-def test_without_replay_it_refills_and_says_so(cartpole_copy, caplog):
-    atari_dqn.resume(cartpole_copy, steps=200, replay=False, quiet=True)
+def test_no_replay_holds_for_one_launch_and_deletes_nothing(cartpole_copy, caplog):
+    atari_dqn.resume(cartpole_copy, steps=160, replay=False, checkpoint_seconds=1e-9, quiet=True)
     info = run_info(cartpole_copy)
-    assert (info["updates"], info["exact"], info["replay_size"]) == (40 + 40, False, 0)
-    assert "not exactly" in caplog.text
-    atari_dqn.resume(cartpole_copy, steps=300, replay=True, quiet=True)
-    assert run_info(cartpole_copy)["replay_size"] == 100
+    assert (info["updates"], info["exact"], info["replay_size"]) == (40 + 20, False, 0)
+    assert "not exact" in caplog.text and outcome(cartpole_copy)["agent"]["easing"] == [120, 220]
+    atari_dqn.resume(cartpole_copy, steps=170, quiet=True)  # with the replay of step 100, and no refill
+    assert (run_info(cartpole_copy)["replay_size"], run_info(cartpole_copy)["updates"]) == (100, 64)
+
+
+def test_a_run_that_began_without_replay_never_saves_one():
+    train("run", steps=30, replay=False)
+    atari_dqn.resume("run", steps=40, quiet=True)
+    assert not list(Path("run").rglob("replay*"))
+
+
+def test_every_launch_advances_and_max_time_does_not_stay_on(cartpole_copy):
+    assert atari_dqn.resume(cartpole_copy, steps=110, max_time=1e-6, quiet=True).step == 102
+    assert atari_dqn.resume(cartpole_copy, quiet=True).status == "finished"
+    stop = StopRequests(launched=time.monotonic() - 100)
+    stop.max_seconds, stop.advanced = 60, True
+    assert stop.wanted
+    stop.restored()
+    assert not stop.wanted
 
 
 def test_an_environment_that_cannot_be_played_again_starts_anew(tmp_path, caplog):
@@ -185,17 +201,13 @@ def test_a_fault_in_a_callback_costs_no_training(tmp_path):
 
 def test_divergence_stops_with_the_cause_and_keeps_the_last_checkpoint(cartpole_copy):
     def poison(progress):
-        progress.policy.network.weights[-1].assign(np.full(progress.policy.network.weights[-1].shape, np.nan))
+        for variable in progress.policy.source.variables.values():
+            variable.assign(np.full(variable.shape, np.nan))
 
     with pytest.raises(RunError, match="not finite"):
         atari_dqn.resume(cartpole_copy, steps=200, callbacks=[poison], checkpoint_seconds=1e-9, quiet=True)
     assert run_info(cartpole_copy)["step"] == 100
     assert np.isfinite(atari_dqn.load_agent(cartpole_copy).q_values([0, 0, 0, 0])).all()
-
-
-def test_init_from_starts_with_the_trained_weights(pong_run, tmp_path):
-    train(tmp_path / "run", "pong", steps=2, seed=5, extras={"init_from": pong_run / "model.keras"})
-    assert run_info(tmp_path / "run")["weights_sha256"] == run_info(pong_run)["weights_sha256"]
 
 
 def test_target_score_by_evaluation_and_by_the_last_100_episodes(tmp_path):

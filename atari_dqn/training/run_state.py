@@ -1,0 +1,190 @@
+"""All that a run remembers, on its way to its folder and back."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from atari_dqn.agents.files import keras_file
+from atari_dqn.config.config import applicable, differences, saved_config, steerable_settings
+from atari_dqn.errors import InputError
+from atari_dqn.runs.changes import changes_between, describe_change
+from atari_dqn.runs.checkpoints import Checkpoint, Checkpoints
+from atari_dqn.runs.logs import Logs
+from atari_dqn.runs.migration import current_state
+from atari_dqn.runs.status import Work, final_score, is_trained, work_left
+from atari_dqn.state import State, write_bytes
+from atari_dqn.training.evaluator import Evaluator
+from atari_dqn.training.loop import Loop
+from atari_dqn.training.own_parts import changed_parts
+from atari_dqn.training.plan import Plan, checked_metadata
+from atari_dqn.training.recorder import Recorder
+from atari_dqn.training.stopping import StopRequests
+from atari_dqn.training.structure import structure_mark
+
+log = logging.getLogger("atari_dqn")
+
+
+class RunState:
+    def __init__(
+        self,
+        plan: Plan,
+        loop: Loop,
+        recorder: Recorder,
+        evaluator: Evaluator,
+        logs: Logs,
+        machine: dict[str, Any],
+        say: Callable[[str], None],
+    ) -> None:
+        self._plan, self._config, self._folder, self._identity = plan, plan.config, plan.folder, plan.identity
+        self._loop, self._recorder, self._evaluator, self._logs, self._say = (
+            loop,
+            recorder,
+            evaluator,
+            logs,
+            say,
+        )
+        self._watchers: dict[str, Any] = {"recorder": recorder, "evaluator": evaluator, "logs": logs}
+        self._checkpoints = Checkpoints(plan.folder.path)
+        self._circumstances: State = {"machine": machine, "marks": plan.identity.marks}
+        if "network" in plan.identity.custom_parts:
+            self._circumstances["structure"] = structure_mark(loop.agent.policy.network)
+        self._exact, self._begun = "irreproducible" not in plan.identity.traits, not plan.new
+        # A launch that trains nothing leaves the loop unrestored, and saves these again as it found them.
+        self._found: tuple[State, State | None, dict[str, Any]] | None = None
+        self.steps = self._saved_steps = plan.config.steps  # a budget corrects it
+        self.metadata: dict[str, Any] = {}
+        self.dropping_replay = False
+
+    @property
+    def trained(self) -> bool:
+        return is_trained(self._config, self._standing(), self.steps)
+
+    def work_left(self) -> Work:
+        return work_left(self._folder, self._config.replace(steps=self.steps), self._summary())
+
+    def _standing(self) -> dict[str, Any]:
+        return {
+            "step": self._loop.step,
+            "evaluation_score": self._evaluator.last_score,
+            "training_score": self._recorder.training_score,
+        }
+
+    @property
+    def _saves_replay(self) -> bool:
+        return self._loop.replay is not None and self._config.replay and not self.dropping_replay
+
+    def _summary(self) -> dict[str, Any]:
+        agent, replay, size = self._loop.agent, self._loop.replay, {"replay_size": 0, "replay_bytes": 0}
+        if self._saves_replay and self._found:
+            size = {name: self._found[2][name] for name in size}
+        elif self._saves_replay and replay is not None:
+            size = {"replay_size": len(replay), "replay_bytes": replay.nbytes}
+        return self._standing() | {
+            "updates": agent.updates,
+            "episodes": self._recorder.episodes,
+            "seconds": self._recorder.seconds,
+            **size,
+            "weights_sha256": agent.weights_sha256(),
+            "best_score": self._evaluator.best_score,
+            "competed": self._evaluator.competed,
+            "evaluation_due": self._evaluator.due,
+            "exact": self._exact,
+            "metadata": checked_metadata(self.metadata),
+        }
+
+    def write_checkpoint(self) -> None:
+        loop, replay = self._loop, None
+        state = {name: part.save() for name, part in self._watchers.items()} | self._circumstances
+        state |= {
+            "agent": loop.agent.save(),
+            "loop": self._found[0] if self._found else loop.save(),
+            "settings": applicable(self._config, self._identity.traits),
+            "changes": self._identity.changes,
+        }
+        if self._saves_replay and loop.replay is not None:
+            replay = self._found[1] if self._found else loop.replay.save()
+        if self._begun:  # until then, a model.keras in the folder could be taken for ours
+            self._write_policy_and_logs()
+        if self.steps != self._saved_steps:
+            self._write_config()
+        self._checkpoints.save(self._summary(), state, replay, self.dropping_replay)
+
+    def _write_policy_and_logs(self) -> None:
+        network = self._loop.agent.published.source
+        write_bytes(self._folder.model_file, keras_file(network.model, network.weights()))
+        self._logs.flush()
+
+    def _write_config(self) -> None:
+        self._folder.write_config(self._plan.lasting.replace(steps=self.steps), self._identity.traits)
+        self._saved_steps = self.steps
+
+    def create(self, save: Callable[[], None]) -> None:
+        if self._folder.exists():
+            raise InputError(f"Another process has just started a run in {self._folder.path}.")
+        self._folder.write_identity(self._identity)
+        save()
+        self._write_config()
+        self._begun = True
+        self._write_policy_and_logs()
+
+    def restore(self, stop: StopRequests) -> bool:
+        """Says whether this launch steers the run, by other settings than the checkpoint has."""
+        config, folder = self._config, self._folder
+        with stop.abandoning():
+            checkpoint = self._checkpoints.newest(with_replay=config.replay)
+            state, summary = current_state(checkpoint), checkpoint.summary
+            saved = saved_config(state["settings"])
+            fixed = config.model_dump(include=state["settings"].keys() - steerable_settings())
+            if edits := differences(saved, fixed):
+                raise InputError(f"{folder.config_file} was edited: {'; '.join(edits)}. Undo that.")
+            steering = changes_between(saved, config, summary["step"])
+            self._loop.agent.restore(state["agent"])
+            if work_left(folder, config, summary) & (Work.TRAIN | Work.EVALUATE):
+                replay = self._restore_loop(checkpoint, state, [change["setting"] for change in steering])
+                stop.restored()
+            else:
+                replay = self._keep_loop(checkpoint, state)
+        self._identity = replace(self._identity, changes=state["changes"] + steering)
+        # First, so that from here on an older version refuses the folder instead of misreading it.
+        folder.write_identity(self._identity)
+        for name, part in self._watchers.items():
+            part.restore(state[name])
+        if (final := final_score(folder)) and final["step"] > summary["step"]:
+            folder.final_file.unlink()  # its weights are lost, and those steps may go another way now
+        self._checkpoints.continue_from(checkpoint, replay)
+        self._write_config()
+        self.metadata = summary["metadata"]
+        for change in steering:
+            self._say(f"Steering the run: {describe_change(change)}.")
+        return bool(steering)
+
+    def _restore_loop(self, checkpoint: Checkpoint, state: State, steered: list[str]) -> Checkpoint | None:
+        """Returns the checkpoint that gave the replay."""
+        summary = checkpoint.summary
+        self._say(f"Restoring step {summary['step']:,}. Long open episodes can take a minute or two.")
+        replay = self._checkpoints.with_replay(checkpoint) if self._config.replay else None
+        replay_state = replay.replay_state() if replay else None
+        same_play = self._loop.restore(state["loop"], replay_state, current=replay is checkpoint)
+        machine = self._circumstances["machine"]
+        causes = [
+            f"{name} was {was} and is {machine.get(name)}"
+            for name, was in state["machine"].items()
+            if was != machine.get(name) and name not in steered
+        ]
+        if "structure" in state and state["structure"] != self._circumstances["structure"]:
+            causes.append("its network had other layers")
+        if causes := causes + changed_parts(state.get("marks", {}), self._identity.marks):
+            log.warning("The run goes on, but is no longer bit-identical: %s.", "; ".join(causes))
+        self._exact = summary["exact"] and same_play and not causes
+        return replay
+
+    def _keep_loop(self, checkpoint: Checkpoint, state: State) -> Checkpoint | None:
+        replay = checkpoint if self._config.replay and checkpoint.has_replay else None
+        replay_state = replay.replay_state() if replay else None
+        if replay_state:  # they stay on disk
+            replay_state["sealed"] = checkpoint.manifest["segments"]
+        self._found = state["loop"], replay_state, checkpoint.summary
+        self._circumstances = {name: state[name] for name in self._circumstances if name in state}
+        self._loop.step, self._exact = checkpoint.summary["step"], checkpoint.summary["exact"]
+        return replay

@@ -1,0 +1,41 @@
+"""Gives a new agent the weights of its donor."""
+
+import keras
+import numpy as np
+
+from atari_dqn.agents.agent import Agent
+from atari_dqn.agents.ddpg import DDPG
+from atari_dqn.agents.networks import NetworkFactory
+from atari_dqn.agents.variables import variable_names
+from atari_dqn.config.config import Config
+from atari_dqn.errors import InputError
+from atari_dqn.runs.checkpoints import Checkpoints
+from atari_dqn.training.donors import Donor
+
+
+def take_weights(donor: Donor, model: keras.Model, factory: NetworkFactory | None) -> None:
+    theirs = donor.policy.load(factory).network
+    weights = theirs.get_weights()
+    if len(weights) != len(model.weights):  # a plain head becomes a dueling one's advantages
+        named = zip(variable_names(theirs), weights, strict=False)
+        by_name = {name.replace("q_values/", "advantages/"): array for name, array in named}
+        ours = dict(zip(variable_names(model), model.get_weights(), strict=False))
+        if {name.partition("/")[0] for name in ours.keys() ^ by_name.keys()} == {"value"} and len(ours) > len(
+            by_name
+        ):
+            weights = list((ours | by_name).values())
+    if [np.shape(array) for array in weights] != [tuple(weight.shape) for weight in model.weights]:
+        raise InputError(
+            f"{donor.policy.file} is another network than this run's. Leave out the network's settings, such "
+            "as --hidden, and the run takes them from it. For a network of your own, pass that again."
+        )
+    model.set_weights(weights)
+
+
+def settle_in(donor: Donor, agent: Agent, config: Config) -> None:
+    """The replay is empty, and at its full rate the agent would forget all that is not in it yet."""
+    agent.ease_in(config.warmup_steps, min(config.replay_size, donor.step or config.replay_size))
+    folder = donor.policy.folder
+    if isinstance(agent, DDPG) and folder and Checkpoints(folder.path).exist():
+        saved = Checkpoints(folder.path).newest(with_replay=False).state()["agent"]["variables"]
+        agent.take_critic(saved["critic online"])

@@ -1,0 +1,85 @@
+"""Runs that start from a trained policy."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import ROOT, outcome, train
+
+import atari_dqn
+from atari_dqn import Config, InputError, offline
+from atari_dqn.config.values import value_at
+from atari_dqn.runs.status import run_info
+from atari_dqn.training.plan import Extras, plan_training
+
+PRETRAINED = ROOT / "saved_models/pretrained"
+
+
+def planned(donor, env="breakout", **settings):
+    return plan_training(Config(env=env, **settings), None, Extras(init_from=donor))
+
+
+def test_it_goes_on_where_the_donor_ended_under_its_protocol_in_a_folder_of_its_own():
+    plan = planned(PRETRAINED / "breakout-sticky", steps=9600)
+    config = plan.config
+    assert plan.folder.path == Path("saved_models/breakout-from-breakout-sticky-0")
+    assert (config.epsilon, config.anneal_steps, config.learning_rate) == (((0, 0.01),), 0, ((0, 4e-4),))
+    assert (config.sticky, config.average, config.eval_every) == (0.25, 0.1, 100_000)
+    other = planned(PRETRAINED / "pong", "pong").config
+    assert (other.sticky, other.architecture, other.optimizer) == (0, "light", "adam")
+    assert planned(PRETRAINED / "pong", "ALE/Pong-v5").config.sticky == 0.25
+
+
+def test_schedules_that_were_under_way_go_on(pong_run):
+    config, donor = planned(pong_run / "policies/50.keras", "pong").config, Config(preset="fast-v3")
+    assert config.anneal_steps == donor.anneal_steps - 30
+    for name in "epsilon", "learning_rate":
+        assert value_at(getattr(config, name), 500) == pytest.approx(value_at(getattr(donor, name), 530))
+
+
+@pytest.mark.parametrize("name, preset", [("breakout-sticky-long", "fast-v3"), ("breakout", "long")])
+def test_a_bare_model_gives_its_network(name, preset):
+    shutil.copy(PRETRAINED / name / "model.keras", "bare.keras")
+    bare, whole = planned("bare.keras").config, planned(PRETRAINED / name).config
+    network = {"architecture", "width", "hidden", "dueling", "quantiles", "layer_norm", "normalize"}
+    assert bare.model_dump(include=network) == whole.model_dump(include=network)
+    assert bare.preset == preset and value_at(bare.epsilon, 0) == 0.01
+
+
+def test_the_weights_are_the_donors_which_competes_and_the_rate_eases_in(pong_run):
+    settings = {"steps": 2, "seed": 5, "eval_every": 60, "eval_episodes": 1}
+    result = train(Path("run"), "pong", {"init_from": pong_run / "model.keras"}, **settings)
+    assert run_info("run")["weights_sha256"] == run_info(pong_run)["weights_sha256"]
+    assert result.best_score is not None and outcome(result.run)["agent"]["easing"] == [20, 120]
+
+
+def test_a_cloned_policy_chooses_as_before(cartpole_run, monkeypatch):
+    monkeypatch.setattr("atari_dqn.offline.supervised.MOST_EPOCHS", 1)
+    offline.train(cartpole_run, "clone", method="clone", hidden=16, xla=False, quiet=True)
+    train("run", extras={"init_from": "clone"}, steps=2)
+    seen = np.random.default_rng(0).normal(size=(9, 4))
+    before, after = (atari_dqn.load_agent(run).probabilities(seen) for run in ("clone", "run"))
+    np.testing.assert_allclose(after, before, atol=1e-5)
+    assert before.std() > 0
+
+
+def test_ddpg_takes_the_critic_too():
+    train(Path("donor"), "Pendulum-v1", steps=40)
+    train(Path("run"), "Pendulum-v1", {"init_from": "donor"}, steps=2)
+    donor, run = (outcome(Path(name))["agent"]["variables"] for name in ("donor", "run"))
+    np.testing.assert_equal(run["critic target"], donor["critic online"])
+
+
+def test_the_donor_is_recorded_gives_its_network_and_cannot_be_swapped(cartpole_run, cartpole_copy):
+    def start(donor, run="run"):
+        config = Config(env="CartPole-v1", steps=16, final_episodes=0, eval_every=0)
+        return atari_dqn.train(config, run, init_from=donor, quiet=True)
+
+    start(cartpole_copy)
+    assert "hidden = [\n    16,\n]" in Path("run/config.toml").read_text()
+    assert start(cartpole_run).status == "finished"  # the same file, somewhere else
+    with pytest.raises(InputError, match="began from copy, not run"):
+        start("run")
+    with pytest.raises(InputError, match="began without `init_from`"):
+        start(cartpole_run, cartpole_copy)

@@ -1,0 +1,103 @@
+"""The length as a free choice: recipes without a horizon, budgets of time, and steering."""
+
+import shutil
+import tomllib
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from helpers import TINY, assert_same_run, flags, outcome, train
+
+import atari_dqn
+from atari_dqn import Config, InputError
+from atari_dqn.experiments.results import read_runs
+from atari_dqn.runs.folder import RunFolder
+from atari_dqn.runs.status import run_info
+from atari_dqn.training import budget
+from atari_dqn.training.plan import Extras, plan_training
+
+
+def planned(env="pong", **settings):
+    return plan_training(Config(env=env, **settings), None, Extras())
+
+
+@pytest.mark.parametrize(
+    "env", ["pong", "Pong-ram-v4", "CartPole-v1", "Acrobot-v1", "Pendulum-v1", "Merton-v0"]
+)
+def test_default_recipes_average_and_their_rate_has_no_end(env):
+    config = planned(env).config
+    rates = [rate for _, rate in config.learning_rate]
+    assert config.average and config.learning_rate[-1][0] >= 4 * config.steps and rates[-1] >= max(rates) / 20
+
+
+def test_the_length_chooses_the_recipe_and_memory_bounds_the_replay(monkeypatch):
+    monkeypatch.setattr(budget.Speeds, "measure", lambda *_: budget.Speeds(5e-4, 2e-11))
+    plans = [
+        planned(**each) for each in ({"steps": "1M"}, {"steps": "10M"}, {"budget": "5m"}, {"budget": "8h"})
+    ]
+    assert [plan.config.preset for plan in plans] == ["fast-v3", "long-v3"] * 2
+    assert [plan.folder.path.name for plan in plans] == [
+        "pong-fast-0",
+        "pong-fast-0",
+        "pong-5m-0",
+        "pong-8h-0",
+    ]
+    assert planned(steps="10M", preset="fast-v3").config.width == 1
+    monkeypatch.setattr(budget, "usable_memory", lambda: 1_700_000_000)
+    assert planned(budget="8h").config.replay_size == 500_000
+    with pytest.raises(InputError, match="Leave one out"):
+        planned(budget="8h", steps=5)
+
+
+def test_a_budget_ends_on_time_and_becomes_ordinary_steps(monkeypatch):
+    clock = [0.0]
+
+    def tick(progress):
+        clock[0] += 1
+
+    monkeypatch.setattr(budget, "time", SimpleNamespace(monotonic=lambda: launches[-1] + clock[0]))
+    monkeypatch.setattr(budget.Speeds, "measure", lambda *_: budget.Speeds(0.1, 1e-9))
+    launches, start = [], budget.Pace.__init__
+    monkeypatch.setattr(budget.Pace, "__init__", lambda *each: launches.append(each[2]) or start(*each))
+    config = Config(env="CartPole-v1", budget="30s", **{k: v for k, v in TINY.items() if k != "steps"})
+    assert atari_dqn.train(config, "run", callbacks=[tick], quiet=True).step == 62  # a tick a second
+    assert (RunFolder("run").config().steps, RunFolder("run").config().budget) == (62, 0)
+    assert atari_dqn.train(config, "run", quiet=True).step == 62
+    with pytest.raises(InputError, match="resume `budget`|resume --budget"):
+        atari_dqn.train(config.replace(budget="1m"), "run")
+    clock[0] = 0
+    assert atari_dqn.resume("run", budget="10s", callbacks=[tick], quiet=True).step == 84
+    train("straight", steps=84)
+    assert_same_run(Path("run"), Path("straight"))
+
+
+@pytest.mark.parametrize("replay_size", [40, 300])
+def test_a_steered_run_records_its_changes_and_resumes_exactly(replay_size, cli):
+    first = ["train", "CartPole-v1", "--run", "run", "--prioritized", "--epsilon=0.5"]
+    assert cli(*first, *flags(steps=140))[0] == 0
+    steering = "--learning-rate=0.01", "--epsilon=0", f"--replay-size={replay_size}"
+    assert "has finished" in cli("resume", "run", *steering)[2]
+    assert tomllib.loads(cli("resume", "run", "--steps=1k", *steering, "--dry-run")[1])["steps"] == 1000
+    assert not run_info("run")["changes"]
+    shutil.copytree("run", "straight")
+    cli("resume", "straight", "--steps=200", *steering), cli("resume", "run", "--steps=160", *steering)
+    assert cli(*first, *flags(steps=200))[0] == 0  # with the values that it began with
+    assert_same_run(Path("run"), Path("straight"))
+    info = run_info("run")
+    assert info["exact"] and info["replay_size"] == min(replay_size, 160) and len(info["changes"]) == 3
+    assert outcome(Path("run"))["metrics"][-1]["exploration"] == 0
+    told = "--epsilon is 0 from step 140 on, and was 0.5"
+    assert told in cli("info", "run")[1] and told in read_runs("run")[0].settings["steered"]
+    assert "steer it with `resume`" in cli(*first, "--learning-rate=0.5")[2]
+
+
+def test_other_threads_are_a_recorded_change_and_no_fault(cartpole_copy, monkeypatch):
+    monkeypatch.setattr("atari_dqn.training.wiring.start_tensorflow", lambda threads, *_: (threads, "CPU:0"))
+    atari_dqn.resume(cartpole_copy, steps=104, threads=2, quiet=True)
+    info = run_info(cartpole_copy)
+    assert info["exact"] and info["changes"] == [{"step": 100, "setting": "threads", "was": "1", "now": "2"}]
+
+
+def test_a_paused_run_says_how_to_watch_it(cli, cartpole_copy):
+    status, output, _ = cli("resume", cartpole_copy, "--steps=1k", "--max-time=0.001")
+    assert status == 75 and "learned so far" in output and f"evaluate {cartpole_copy}" in output
