@@ -15,9 +15,9 @@ from atari_dqn.envs.environment import EnvFactory
 from atari_dqn.envs.trial import try_out
 from atari_dqn.errors import REBUILD, InputError
 from atari_dqn.evaluation.arena import Arena
-from atari_dqn.runs.checkpoints import Checkpoints
 from atari_dqn.runs.folder import Identity, PolicyFolder
 from atari_dqn.runs.policy_file import read_description
+from atari_dqn.runs.status import last_summary
 from atari_dqn.spaces import Spaces
 from atari_dqn.startup import load_tensorflow
 
@@ -136,11 +136,8 @@ def load_agent(
 
 def _moved_on(folder: PolicyFolder) -> bool:
     """Whether it was stopped between evaluations with an average, which is seldom worse than an older one."""
-    checkpoints = Checkpoints(folder.path)
-    if not (folder.config().average and checkpoints.exist()):
-        return False
-    summary = checkpoints.newest(verify=False).summary
-    return summary["competed"] not in (None, summary["step"])
+    summary = last_summary(folder) if folder.config().average else None
+    return summary is not None and summary["competed"] not in (None, summary["step"])
 
 
 def _choose(folder: PolicyFolder, which: str | int | None) -> Path:

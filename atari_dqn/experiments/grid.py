@@ -1,6 +1,7 @@
 """A sweep file: games x seeds x variants of settings."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -10,7 +11,7 @@ import tomli_w
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from atari_dqn.config.config import Config
-from atari_dqn.config.files import plain_keys, read_toml
+from atari_dqn.config.files import plain_keys, preset_family, read_toml
 from atari_dqn.config.values import Count, as_typed
 from atari_dqn.envs import names
 from atari_dqn.errors import InputError, suggest
@@ -47,6 +48,13 @@ class Cell:
     @property
     def name(self) -> str:
         return self.folder.path.name
+
+    def current_config(self) -> Config:
+        """With a budget, only the run itself knows its steps."""
+        with suppress(InputError):
+            if self.given.get("budget"):
+                return self.config.replace(steps=self.folder.config().steps)
+        return self.config
 
     def write_settings(self) -> Path:
         """For its job, and for a later sweep to see what it was given."""
@@ -95,6 +103,10 @@ def expand(sweep: SweepFile, out: Path) -> list[Cell]:
             # One thread unless asked: runs share the cores, and give the same bits wherever they run.
             config = Config(**{"threads": 1} | settings | {"env": game, "seed": seed})
             given, resolved = _resolve(config, folder, Extras(load_parts(**parts)))
+            if config.budget and not config.preset and preset_family(resolved.preset) in ("fast", "long"):
+                raise InputError(
+                    "Name a preset beside the budget, or runs of one variant might choose differently."
+                )
         except InputError as error:
             raise InputError(f"{name}: {error}") from error
         cells[name.lower()] = Cell(variant, folder, given, resolved, parts)

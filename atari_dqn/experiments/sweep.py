@@ -142,7 +142,7 @@ def _progress(cell: Cell) -> tuple[bool, int]:
     try:
         summary = Checkpoints(cell.folder.path).newest(verify=False).summary
         step = summary["step"]
-        return not work_left(cell.folder, cell.config, summary).unfinished, step
+        return not work_left(cell.folder, cell.current_config(), summary).unfinished, step
     except InputError:
         return False, 0
 
@@ -156,9 +156,10 @@ def _row(cell: Cell, active: bool, runner: Runner) -> Row:
         state = "finished" if finished else "paused" if runner.paused(cell) else "failed"
     metrics, final = last_row(cell.folder.path, "metrics"), final_score(cell.folder) if finished else None
     step = max(step, metrics.get("step", 0))
-    left = seconds_left(cell.config, step, metrics) if state == "running" else None
+    config = cell.current_config()
+    left = seconds_left(config, step, metrics) if state == "running" else None
     score = marked(final["mean"], sum(final["capped"])) if final else written(metrics.get("recent_score"))
-    return Row(cell.name, state, f"{step:,}/{cell.config.steps:,}", score, clock_time(left) if left else "")
+    return Row(cell.name, state, f"{step:,}/{config.steps:,}", score, clock_time(left) if left else "")
 
 
 def _table(rows: list[Row]) -> Table:

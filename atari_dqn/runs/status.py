@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from atari_dqn.config.config import Config
+from atari_dqn.config.values import crossings
 from atari_dqn.errors import InputError
 from atari_dqn.runs.checkpoints import Checkpoints
 from atari_dqn.runs.folder import PolicyFolder, RunFolder
@@ -40,11 +41,26 @@ def work_left(folder: RunFolder, config: Config, summary: dict[str, Any]) -> Wor
         Work.TRAIN: not is_trained(config, summary),
         Work.EVALUATE: summary["evaluation_due"],
         Work.SCORE: wants_score and scored != (config.final_episodes, config.eval_epsilon),
-        Work.COMPETE: summary["best_score"] is not None and summary.get("competed") != summary["step"],
+        Work.COMPETE: summary["best_score"] is not None and not _competed(config, summary),
         Work.DROP_REPLAY: config.drop_replay and Checkpoints(folder.path).hold_replay(),
         Work.REBUILD_FILES: not zipfile.is_zipfile(folder.model_file) or not has_logs(folder.path),
     }
     return Work(sum(work.value for work, needed in needs.items() if needed))
+
+
+def _competed(config: Config, summary: dict[str, Any]) -> bool:
+    step = summary["step"]
+    if "competed" in summary:
+        return summary["competed"] == step
+    return crossings(step - config.envs, step, config.eval_every) > 0  # before format 3, only in its turn
+
+
+def last_summary(folder: PolicyFolder) -> dict[str, Any] | None:
+    """For what can do without: a policy must stay usable when its checkpoints are gone or damaged."""
+    try:
+        return Checkpoints(folder.path).newest(verify=False).summary
+    except InputError:
+        return None
 
 
 def is_trained(config: Config, summary: dict[str, Any], steps: int | None = None) -> bool:

@@ -15,10 +15,9 @@ from atari_dqn.envs import names
 from atari_dqn.errors import InputError
 from atari_dqn.evaluation.saved import SavedPolicy
 from atari_dqn.replay.returns import horizon_at
-from atari_dqn.runs.checkpoints import Checkpoints
 from atari_dqn.runs.folder import Identity, RunFolder
 from atari_dqn.runs.policy_file import stock_settings
-from atari_dqn.runs.status import final_score
+from atari_dqn.runs.status import final_score, last_summary
 from atari_dqn.spaces import Spaces
 
 NETWORK = groups.NetworkSettings.model_fields.keys() - {"seed", "bfloat16"}
@@ -61,10 +60,8 @@ class Donor:
             return None
         if folder and policy.file.parent.name == folder.policies.name and policy.file.stem.isdecimal():
             return int(policy.file.stem)
-        if folder and Checkpoints(folder.path).exist():
-            return Checkpoints(folder.path).newest(verify=False).summary["step"]
-        final = folder and final_score(folder)
-        return final["step"] if final else policy.config.steps
+        ended = folder and (last_summary(folder) or final_score(folder))
+        return ended["step"] if ended else policy.config.steps
 
     def protocol(self, env: str) -> dict[str, Any]:
         """The rules that it played by, as far as they hold for this environment."""

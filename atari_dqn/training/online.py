@@ -30,6 +30,7 @@ class OnlineLoop(Loop):
     ) -> None:
         self.envs, self.replay = envs, ReplayBuffer(config, envs.spaces)
         self._config, self._reward = config, reward
+        self._reward_keeper = reward.func if isinstance(reward, partial) else reward  # it has any state
         # The first batch is drawn a tick ahead, and needs n ticks in the replay.
         self._warmup = max(config.warmup_steps, (config.reach + 1) * config.envs)
         super().__init__(config, agent, config.envs, self._warmup)
@@ -61,13 +62,13 @@ class OnlineLoop(Loop):
 
     def save(self) -> State:
         state = super().save() | {"envs": self.envs.save(), "learning_starts": self.learning_starts}
-        return state | {"reward": getattr(self._reward, "save", dict)()}
+        return state | {"reward": getattr(self._reward_keeper, "save", dict)()}
 
     def restore(self, state: State, replay_state: State | None, current: bool = True) -> bool:
         config, replay, self.step = self._config, self.replay, state["step"]
         if not self.step:
             return True
-        if restore_reward := getattr(self._reward, "restore", None):
+        if restore_reward := getattr(self._reward_keeper, "restore", None):
             restore_reward(state["reward"])
         if replay_state:
             replay.restore(replay_state)

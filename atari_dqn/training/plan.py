@@ -23,7 +23,7 @@ from atari_dqn.runs.checkpoints import Checkpoints
 from atari_dqn.runs.folder import Identity, RunFolder, file_name
 from atari_dqn.runs.status import is_trained, work_left
 from atari_dqn.training import donors
-from atari_dqn.training.budget import Budget, Speeds, recipe_for_length
+from atari_dqn.training.budget import LONG_FROM, Budget, Speeds, recipe_for_length
 from atari_dqn.training.donors import Donor
 from atari_dqn.training.observers import Callback
 from atari_dqn.training.own_parts import changed_parts, check_hyperparameters, mark
@@ -228,7 +228,9 @@ def plan_continuation(folder: RunFolder, given: dict[str, Any], extras: Extras) 
         refuse_conflicts(config)
     marks = extras.marks
     changed = changed_parts(identity.marks, marks)
-    return Plan(folder, config, replace(identity, marks=marks), saved, changed_parts=changed)
+    outgrown = preset_family(saved.preset) == "fast" and saved.steps < LONG_FROM <= config.steps
+    remarks = [f"It keeps {saved.preset}. A new run of this length would take the larger network."] * outgrown
+    return Plan(folder, config, replace(identity, marks=marks), saved, remarks=remarks, changed_parts=changed)
 
 
 def _leaves_as_saved(saved: Config, identity: Identity, name: str, value: Any) -> bool:

@@ -1,7 +1,8 @@
 """All that a run remembers, on its way to its folder and back."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -19,7 +20,7 @@ from atari_dqn.training.loop import Loop
 from atari_dqn.training.own_parts import changed_parts
 from atari_dqn.training.plan import Plan, checked_metadata
 from atari_dqn.training.recorder import Recorder
-from atari_dqn.training.stopping import StopRequests
+from atari_dqn.training.stopping import Interrupted, StopRequests
 from atari_dqn.training.structure import structure_mark
 
 log = logging.getLogger("atari_dqn")
@@ -131,7 +132,7 @@ class RunState:
     def restore(self, stop: StopRequests) -> bool:
         """Says whether this launch steers the run, by other settings than the checkpoint has."""
         config, folder = self._config, self._folder
-        with stop.abandoning():
+        with self._abandoning(stop):
             checkpoint = self._checkpoints.newest(with_replay=config.replay)
             state, summary = current_state(checkpoint), checkpoint.summary
             saved = saved_config(state["settings"])
@@ -159,13 +160,26 @@ class RunState:
             self._say(f"Steering the run: {describe_change(change)}.")
         return bool(steering)
 
+    @contextmanager
+    def _abandoning(self, stop: StopRequests) -> Iterator[None]:
+        """A stop may end the restore, but a new length or steering still holds for the next launch."""
+        try:
+            with stop.abandoning():
+                yield
+        except Interrupted:
+            self._folder.write_identity(self._identity)
+            self._write_config()
+            raise
+
     def _restore_loop(self, checkpoint: Checkpoint, state: State, steered: list[str]) -> Checkpoint | None:
         """Returns the checkpoint that gave the replay."""
         summary = checkpoint.summary
         self._say(f"Restoring step {summary['step']:,}. Long open episodes can take a minute or two.")
         replay = self._checkpoints.with_replay(checkpoint) if self._config.replay else None
         replay_state = replay.replay_state() if replay else None
-        same_play = self._loop.restore(state["loop"], replay_state, current=replay is checkpoint)
+        # A launch without the replay may have saved this step again, and changed nothing.
+        same_step = replay is not None and replay.summary["step"] == summary["step"] and summary["exact"]
+        same_play = self._loop.restore(state["loop"], replay_state, replay is checkpoint or same_step)
         machine = self._circumstances["machine"]
         causes = [
             f"{name} was {was} and is {machine.get(name)}"

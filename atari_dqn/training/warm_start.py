@@ -1,5 +1,7 @@
 """Gives a new agent the weights of its donor."""
 
+import logging
+
 import keras
 import numpy as np
 
@@ -11,6 +13,8 @@ from atari_dqn.config.config import Config
 from atari_dqn.errors import InputError
 from atari_dqn.runs.checkpoints import Checkpoints
 from atari_dqn.training.donors import Donor
+
+log = logging.getLogger("atari_dqn")
 
 
 def take_weights(donor: Donor, model: keras.Model, factory: NetworkFactory | None) -> None:
@@ -36,6 +40,10 @@ def settle_in(donor: Donor, agent: Agent, config: Config) -> None:
     """The replay is empty, and at its full rate the agent would forget all that is not in it yet."""
     agent.ease_in(config.warmup_steps, min(config.replay_size, donor.step or config.replay_size))
     folder = donor.policy.folder
-    if isinstance(agent, DDPG) and folder and Checkpoints(folder.path).exist():
-        saved = Checkpoints(folder.path).newest(with_replay=False).state()["agent"]["variables"]
-        agent.take_critic(saved["critic online"])
+    if isinstance(agent, DDPG) and folder:
+        try:
+            saved = Checkpoints(folder.path).newest(with_replay=False).state()["agent"]["variables"]
+        except InputError:
+            log.warning("%s has no usable checkpoint, so the critic starts afresh.", folder.path)
+        else:
+            agent.take_critic(saved["critic online"])

@@ -33,6 +33,10 @@ def run_session(plan: Plan, extras: Extras, stop: StopRequests) -> None:
     threads, env_factory = threads or usable_cores(), parts.get("env_factory")
     if plan.new and threads != config.threads:
         log.warning("TensorFlow has already started with %d threads, so this run uses that many.", threads)
+    if plan.saved and plan.saved.threads != config.threads != threads:
+        raise InputError(
+            f"TensorFlow has already started with {threads} threads. Steer them in a new process."
+        )
 
     with ExitStack() as stack, on_device(device):
         loop: Loop

@@ -64,6 +64,12 @@ def test_a_cloned_policy_chooses_as_before(cartpole_run, monkeypatch):
     assert before.std() > 0
 
 
+def test_a_policy_serves_although_its_checkpoints_are_damaged(pong_run):
+    for manifest in shutil.copytree(pong_run, Path("donor")).glob("checkpoints/*/manifest.json"):
+        manifest.write_text("")
+    assert planned("donor", "pong").donor.step == 100
+
+
 def test_ddpg_takes_the_critic_too():
     train(Path("donor"), "Pendulum-v1", steps=40)
     train(Path("run"), "Pendulum-v1", {"init_from": "donor"}, steps=2)

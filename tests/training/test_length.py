@@ -1,7 +1,9 @@
 """The length as a free choice: recipes without a horizon, budgets of time, and steering."""
 
 import shutil
+import signal
 import tomllib
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -10,6 +12,7 @@ from helpers import TINY, assert_same_run, flags, outcome, train
 
 import atari_dqn
 from atari_dqn import Config, InputError
+from atari_dqn.experiments.grid import expand, read_sweep
 from atari_dqn.experiments.results import read_runs
 from atari_dqn.runs.folder import RunFolder
 from atari_dqn.runs.status import run_info
@@ -96,6 +99,33 @@ def test_other_threads_are_a_recorded_change_and_no_fault(cartpole_copy, monkeyp
     atari_dqn.resume(cartpole_copy, steps=104, threads=2, quiet=True)
     info = run_info(cartpole_copy)
     assert info["exact"] and info["changes"] == [{"step": 100, "setting": "threads", "was": "1", "now": "2"}]
+
+
+def test_threads_cannot_be_steered_once_tensorflow_has_started(cartpole_copy):
+    with pytest.raises(InputError, match="new process"):
+        atari_dqn.resume(cartpole_copy, steps=104, threads=2)
+
+
+def test_a_stop_during_the_restore_keeps_the_budget_and_the_steering(cartpole_copy, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            "atari_dqn.training.run_state.current_state", lambda _: signal.raise_signal(signal.SIGTERM)
+        )
+        assert atari_dqn.resume(cartpole_copy, budget="1h", epsilon=0, quiet=True).status == "stopped"
+    assert RunFolder(cartpole_copy).config().steps > 1000
+    atari_dqn.resume(cartpole_copy, steps=102, quiet=True)
+    assert [(each["step"], each["now"]) for each in run_info(cartpole_copy)["changes"]] == [(100, "0")]
+
+
+def test_a_sweep_judges_a_budget_by_the_steps_that_it_became(cartpole_copy):
+    grid = {"games": "CartPole-v1", "settings": {"budget": "1h"}}
+    (cell,) = expand(read_sweep(grid), Path("out"))
+    assert (
+        cell.config.steps > 1000
+        and replace(cell, folder=RunFolder(cartpole_copy)).current_config().steps == 100
+    )
+    with pytest.raises(InputError, match="Name a preset"):
+        expand(read_sweep(grid | {"games": "pong"}), Path("out"))
 
 
 def test_a_paused_run_says_how_to_watch_it(cli, cartpole_copy):

@@ -74,6 +74,21 @@ def test_the_short_examples_learn_something_else_and_resume_exactly(file, kind, 
     assert len(source.splitlines()) <= 40 and "from atari_dqn." not in source
 
 
+def test_a_reward_object_with_hyperparameters_keeps_its_state():
+    class Counting:
+        calls = 0
+
+        def __call__(self, steps, rewards, beta):
+            self.calls += beta
+            return rewards
+
+        def save(self):
+            return {"calls": self.calls}
+
+    train("run", extras={"reward": Counting()}, own={"beta": 2}, steps=6)
+    assert outcome(Path("run"))["loop"]["reward"] == {"calls": 6}
+
+
 def test_an_own_agent_keeps_its_state_and_logs_its_values(tmp_path):
     class Centred(DQN):
         def __init__(self, config, *parts):

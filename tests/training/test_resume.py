@@ -132,6 +132,12 @@ def test_no_replay_holds_for_one_launch_and_deletes_nothing(cartpole_copy, caplo
     assert (run_info(cartpole_copy)["replay_size"], run_info(cartpole_copy)["updates"]) == (100, 64)
 
 
+def test_scoring_without_the_replay_leaves_a_run_exact(cartpole_copy):
+    atari_dqn.resume(cartpole_copy, replay=False, final_episodes=1, quiet=True)
+    atari_dqn.resume(cartpole_copy, steps=104, quiet=True)
+    assert run_info(cartpole_copy)["exact"]
+
+
 def test_a_run_that_began_without_replay_never_saves_one():
     train("run", steps=30, replay=False)
     atari_dqn.resume("run", steps=40, quiet=True)
