@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# One long run on Slurm. From the checkout: sbatch scripts/slurm_job.sh breakout --preset long-v2
+# One long run on Slurm. From the checkout: sbatch scripts/slurm_job.sh breakout --steps 20M
 # A pre-empted job saves on SIGTERM, and Slurm's requeue runs the same command, which goes on exactly.
 #SBATCH --job-name=atari-dqn
 #SBATCH --time=08:00:00

@@ -1,4 +1,4 @@
-"""Times `train pong --target-score 18`, and scores the policies. Prints a JSON line per seed and phase.
+"""Times Pong to a score of 18 without sticky actions, and scores it. Prints JSON lines by seed and phase.
 
     time_to_policy.py FOLDER --sb3 PYTHON [--preset fast] [--seeds 1 2 3]
 
@@ -21,7 +21,7 @@ SB3_STEPS = 45_000
 
 def time_training(run: Path, preset: str, seed: int, sb3: str) -> dict[str, float]:
     start = time.monotonic()
-    flags = "--target-score=18", f"--preset={preset}", f"--seed={seed}", f"--run={run}"
+    flags = "--sticky=0", "--target-score=18", f"--preset={preset}", f"--seed={seed}", f"--run={run}"
     subprocess.run(
         [sys.executable, "-m", "atari_dqn", "train", "pong", *flags], check=True, stdout=sys.stderr
     )

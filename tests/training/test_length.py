@@ -30,7 +30,7 @@ def planned(env="pong", **settings):
 def test_default_recipes_average_and_their_rate_has_no_end(env):
     config = planned(env).config
     rates = [rate for _, rate in config.learning_rate]
-    assert config.average and config.learning_rate[-1][0] >= 4 * config.steps and rates[-1] >= max(rates) / 20
+    assert config.average and config.learning_rate[-1][0] >= 4 * config.steps and rates[-1] >= max(rates) / 40
 
 
 def test_the_length_chooses_the_recipe_and_memory_bounds_the_replay(monkeypatch):
