@@ -14,6 +14,7 @@ from atari_dqn.startup import ONEDNN
 
 CGROUP, MEMBERSHIP, CPUINFO = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup"), Path("/proc/cpuinfo")
 PACKAGES = ("tensorflow", "keras", "numpy", "ale-py", "gymnasium")
+CORES_VARIABLE = "ATARI_DQN_CORES"
 PROCESS_BYTES = 10**9  # roughly what TensorFlow and the networks take
 
 
@@ -28,9 +29,11 @@ def keep_freed_memory() -> None:
 
 
 def usable_cores() -> int:
-    """Respects Slurm's and taskset's affinity, and a container's CPU quota."""
+    """Respects Slurm's and taskset's affinity, a container's CPU quota, and the share that a sweep gives."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     quotas = _limits("cpu", "cpu.max") + _limits("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us")
+    if (share := os.environ.get(CORES_VARIABLE, "")).isdecimal():
+        cores = min(cores, max(1, int(share)))
     return min([cores, *(math.ceil(quota / period) for quota, period in quotas)])
 
 

@@ -51,6 +51,17 @@ class Spaces:
         return self.observation_shape[2] // STACK_SIZE
 
     @property
+    def history(self) -> int:
+        """How many frames make an observation. A vector counts as one."""
+        return STACK_SIZE if self.frames else 1
+
+    @property
+    def frame_shape(self) -> tuple[int, ...]:
+        if not self.frames:
+            return self.observation_shape
+        return self.observation_shape[:2] + ((self.channels,) if self.channels > 1 else ())
+
+    @property
     def discrete(self) -> bool:
         return bool(self.action_names)
 

@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import pytest
@@ -7,6 +8,7 @@ from atari_dqn.agents.runtime import start_tensorflow
 from atari_dqn.cli.main import main
 
 start_tensorflow(1, "cpu")
+os.environ["ATARI_DQN_KEY"] = "of the tests"  # so that they write nothing in the home folder
 
 
 @pytest.fixture(autouse=True)

@@ -14,6 +14,7 @@ from atari_dqn.config.config import Config, applicable
 from atari_dqn.config.files import newest_preset
 from atari_dqn.runs.folder import RunFolder
 from atari_dqn.runs.status import PAUSED
+from atari_dqn.startup import load_tensorflow
 from atari_dqn.terminal import say
 from atari_dqn.training.jobs import Result
 from atari_dqn.training.plan import Extras, Plan, plan_resume, plan_training
@@ -38,7 +39,7 @@ def add_commands(commands: Any) -> None:
 def _add_launch_arguments(parser: common.Parser) -> None:
     parser.add_argument("--window", action="store_true", help="show a game while it learns")
     parser.add_argument(
-        "--dry-run", action="store_true", help="print the settings that would apply, and stop"
+        "--dry-run", action="store_true", help="print the settings, and with --budget the speed, and stop"
     )
     common.add_part_argument(parser)
 
@@ -48,7 +49,7 @@ def train(arguments: Namespace) -> int:
     config = Config(**common.given_settings(arguments))
     if arguments.dry_run:
         extras = Extras(common.given_parts(arguments), init_from=arguments.init_from)
-        return _show(plan_training(config, arguments.run, extras))
+        return _show(plan_training(config, arguments.run, extras), extras)
     options = common.picked(arguments, "run init_from window") | common.given_parts(arguments)
     return conclude(atari_dqn.train(config, **options), arguments.part)
 
@@ -57,14 +58,21 @@ def resume(arguments: Namespace) -> int:
     """Continue a run with its saved settings, make it longer, or steer it."""
     settings, parts = common.given_settings(arguments), common.given_parts(arguments)
     if arguments.dry_run:
-        return _show(plan_resume(Config(**settings), arguments.run, Extras(parts)))
+        return _show(plan_resume(Config(**settings), arguments.run, Extras(parts)), Extras(parts))
     result = atari_dqn.resume(arguments.run, window=arguments.window, **settings, **parts)
     return conclude(result, arguments.part, repeatable="budget" not in settings)
 
 
-def _show(plan: Plan) -> int:
+def _show(plan: Plan, extras: Extras) -> int:
     print(f"# {'A new run' if plan.new else 'The existing run'} in {str(plan.folder.path)!r}")
     config = plan.config.replace(budget=0)  # it has become steps
+    if plan.budget:
+        load_tensorflow(config.device)
+        from atari_dqn.training.rehearsal import rehearse
+
+        measured = rehearse(plan, extras)
+        print(*(f"# {line}" for line in measured.describe()), sep="\n")
+        config = config.replace(steps=max(1, plan.budget.adds_to + measured.steps_in(plan.budget.seconds)))
     print(tomli_w.dumps(applicable(config, plan.identity.traits)), end="")
     return 0
 

@@ -15,6 +15,7 @@ from atari_dqn.config.values import (
     Seconds,
     Table,
     Widths,
+    Workers,
     holds_switch,
     one_of,
 )
@@ -61,8 +62,11 @@ class EnvSettings(Seeded):
     env: str = setting("", "Atari game, Gymnasium id, or module:Id-v0")
     env_args: Table = setting({}, "constructor arguments, as a JSON object", needs="gymnasium")
     envs: PositiveCount = setting(1, "environments that step together", needs="online", le=256)
-    workers: Count = setting(
-        0, "processes that run the environments; 0 runs them in this one", needs="online", free=True, le=256
+    workers: Workers = setting(
+        "auto",
+        "processes that run the environments; 0 runs them in this one, and auto uses spare cores",
+        needs="online",
+        free=True,
     )
     sticky: Probability = setting(
         0.0, "chance per frame of repeating the last action; a new run takes 0.25", needs="atari"

@@ -70,7 +70,7 @@ def refuse_conflicts(config: Config) -> None:
         )
     if config.td_lambda < 1 and config.window_length < 2:
         raise InputError("--td-lambda mixes the returns of several steps. Raise --n-step above 1.")
-    if config.workers > config.envs:
+    if config.workers != "auto" and config.workers > config.envs:
         raise InputError(f"--workers {config.workers} exceeds --envs {config.envs}. Lower --workers.")
     if config.target_score is not None and config.target_metric == "evaluation" and not config.eval_every:
         raise InputError("--target-score needs evaluations. Set --eval-every, or --target-metric training.")

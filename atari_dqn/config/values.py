@@ -4,8 +4,9 @@ import json
 import math
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from decimal import Decimal, InvalidOperation
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -14,6 +15,7 @@ MULTIPLIERS = {"k": 10**3, "m": 10**6}
 SECONDS = {"d": 86_400, "h": 3_600, "m": 60, "s": 1}
 MAX_COUNT = 10**12
 MOST_DEPTH = 32
+MOST_WORKERS = 256
 
 
 def parse_count(value: Any) -> int:
@@ -28,6 +30,15 @@ def parse_count(value: Any) -> int:
     except InvalidOperation:
         pass
     raise ValueError("must be a whole number, such as 1000000, 1_000_000, 1e6 or 1M")
+
+
+def parse_workers(value: Any) -> int | str:
+    if str(value).strip().lower() == "auto":
+        return "auto"
+    with suppress(ValueError):
+        if 0 <= (count := parse_count(value)) <= MOST_WORKERS:
+            return count
+    raise ValueError(f"must be auto, or a whole number from 0 to {MOST_WORKERS}")
 
 
 def parse_seconds(value: Any) -> Any:
@@ -116,6 +127,7 @@ NoneByName = BeforeValidator(lambda value: None if str(value).lower() in ("none"
 
 Count = Annotated[int, Field(ge=0), BeforeValidator(parse_count)]
 PositiveCount = Annotated[int, Field(ge=1), BeforeValidator(parse_count)]
+Workers = Annotated[int | Literal["auto"], BeforeValidator(parse_workers)]
 Probability = Annotated[float, Field(ge=0, le=1)]
 Seconds = Annotated[float, Field(ge=0), BeforeValidator(parse_seconds)]
 Schedule = Annotated[tuple[tuple[int, float], ...], BeforeValidator(parse_schedule)]

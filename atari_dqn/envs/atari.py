@@ -4,13 +4,16 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from ale_py import Action, ALEInterface, LoggerMode, roms
+from ale_py import Action, ALEInterface, ALEState, LoggerMode, roms
 
 from atari_dqn.config.groups import EnvSettings
-from atari_dqn.envs.game import Feedback, shrink
+from atari_dqn.envs import snapshots
+from atari_dqn.envs.game import Feedback
+from atari_dqn.envs.shrinking import Shrinker
 from atari_dqn.errors import InputError
 from atari_dqn.seeds import Stream, generator
 from atari_dqn.spaces import COLOR_STACK_SHAPE, STACK_SHAPE, Spaces
+from atari_dqn.state import State
 
 FRAMES_PER_STEP = 4
 MAX_FRAMES = 108_000  # half an hour of play
@@ -36,6 +39,7 @@ class AtariGame:
         self._choose("mode", settings, ale.getAvailableModes(), ale.setMode)
         self._choose("difficulty", settings, ale.getAvailableDifficulties(), ale.setDifficulty)
         self._power_on = ale.cloneState(include_rng=True)
+        self._shrink, self._snapshots_whole = Shrinker(), settings.env not in snapshots.INCOMPLETE
         self._sticky, self._noops = settings.sticky, settings.noops
         self._actions = ale.getLegalActionSet() if settings.full_action_space else ale.getMinimalActionSet()
 
@@ -87,7 +91,8 @@ class AtariGame:
         for frame in range(FRAMES_PER_STEP):
             if not self._sticky or self._rng.random() >= self._sticky:
                 self._held = chosen
-            reward += self._points(ale.act(self._held))
+            if change := ale.act(self._held):
+                reward += self._points(change)
             if self._rendering:
                 self._pictures.append(self.render())
             if ale.game_over():
@@ -110,10 +115,29 @@ class AtariGame:
         if self._ram:
             return self._ale.getRAM() / np.float32(255)
         # Many sprites are drawn on every other frame only.
-        return shrink(np.maximum(self._screens[0], self._screens[1]))
+        return self._shrink(np.maximum(self._screens[0], self._screens[1]))
 
     def fingerprint(self) -> bytes:
         return self._ale.getRAM().tobytes()
+
+    def snapshot(self) -> State | None:
+        """The game as it is now, apart from its screen, or None where the emulator would omit more."""
+        emulator = self.emulator_state()
+        if not (self._snapshots_whole and snapshots.between_frames(emulator)):
+            return None
+        own = {"rng": self._rng.bit_generator.state, "held": self._held.value, "counter": self._score}
+        return {"emulator": np.frombuffer(emulator, np.uint8), **own}
+
+    def emulator_state(self) -> bytes:
+        return self._ale.cloneState().serialize()
+
+    def jump_to(self, snapshot: State) -> None:
+        """Only for a trusted one, after a reset. The screen is right again after a few steps."""
+        while not snapshots.between_frames(self.emulator_state()):
+            self._ale.act(Action.NOOP)
+        self._ale.restoreState(ALEState(snapshot["emulator"].tobytes()))
+        self._rng.bit_generator.state = snapshot["rng"]
+        self._held, self._score = Action(snapshot["held"]), snapshot["counter"]
 
     def render(self) -> np.ndarray:
         return self._ale.getScreenRGB()

@@ -22,6 +22,7 @@ from atari_dqn.state import State
 
 EnvFactory = Callable[..., gymnasium.Env]
 """Called with `env_args`, and also with `render_mode="rgb_array"` for a video or a window."""
+SNAPSHOT_EVERY = 32  # steps
 INSTANCE = (
     "env_factory must be a function that makes a new environment at each call, because a run needs several. "
     "Give the class itself, or write env_factory=lambda **arguments: MyEnv(**arguments)."
@@ -49,8 +50,11 @@ def make_game(settings: EnvSettings, factory: EnvFactory | None = None, renderin
 
 
 class Environment:
+    """`recent` holds the frames of its observation, oldest first, or its one vector."""
+
     def __init__(self, settings: EnvSettings, factory: EnvFactory | None, rendering: bool = False) -> None:
         self.game = make_game(settings, factory, rendering)
+        self._atari = self.game if isinstance(self.game, AtariGame) else None
         cap = settings.max_episode_steps or self.game.max_steps
         self.max_steps = min(cap, self.game.own_limit or cap)
 
@@ -59,35 +63,58 @@ class Environment:
         self.seed, self.score = seed, 0.0
         self.actions: list[np.ndarray] = []
         self.digest = zlib.crc32(self.game.fingerprint())
-        self._recent = [self.game.observe()] * STACK_SIZE
-        self._observe()
+        self.recent = [self.game.observe()] * self.game.spaces.history
+        self._snapshots: list[State] = []
+
+    @property
+    def observation(self) -> np.ndarray:
+        return cv2.merge(self.recent) if len(self.recent) > 1 else self.recent[0]
 
     def step(self, action: np.ndarray) -> Feedback:
         feedback = self._advance(action)
-        self._observe()
+        self.recent = [*self.recent[1:], self.game.observe()]
         return feedback
 
     def _advance(self, action: np.ndarray) -> Feedback:
-        feedback = self.game.step(action)
+        reward, terminated, truncated, life_lost = self.game.step(action)
         self.actions.append(action)
-        self.score += feedback.reward
-        self.digest = zlib.crc32(struct.pack("<d", feedback.reward) + self.game.fingerprint(), self.digest)
-        out_of_time = feedback.truncated or len(self.actions) >= self.max_steps
-        return feedback._replace(truncated=out_of_time and not feedback.terminated)
-
-    def _observe(self) -> None:
-        if self.actions:
-            self._recent = [*self._recent[1:], self.game.observe()]
-        self.observation = cv2.merge(self._recent) if self.game.spaces.frames else self._recent[-1]
+        self.score += reward
+        self.digest = zlib.crc32(struct.pack("<d", reward) + self.game.fingerprint(), self.digest)
+        steps = len(self.actions)
+        if self._atari and not steps % SNAPSHOT_EVERY and (snapshot := self._atari.snapshot()):
+            so_far = {"steps": steps, "score": self.score, "digest": self.digest}
+            self._snapshots = [*self._snapshots[-1:], snapshot | so_far]
+        return Feedback(
+            reward, terminated, (truncated or steps >= self.max_steps) and not terminated, life_lost
+        )
 
     def save(self) -> State:
         actions = np.array(self.actions, self.game.spaces.action_dtype)
-        return {"seed": self.seed, "actions": actions, "digest": self.digest}
+        state = {"seed": self.seed, "actions": actions, "digest": self.digest}
+        if len(self._snapshots) < 2:
+            return state
+        # The older one, so that the steps since then bring back the screen, and show whether it was whole.
+        return state | {"snapshot": self._snapshots[0] | {"leads_to": self._whole_state()}}
 
-    def restore(self, state: State) -> bool:
-        """Plays the saved episode again, and says whether it went the same way."""
+    def _whole_state(self) -> int:
+        assert self._atari
+        return zlib.crc32(self._atari.emulator_state() + self.observation.tobytes())
+
+    def restore(self, state: State, trusted: bool = False) -> bool:
+        """Plays the saved episode again, from its snapshot if `trusted`. Says if it went the same way."""
+        if trusted and self._atari and (snapshot := state.get("snapshot")):
+            self.start(state["seed"])
+            self._atari.jump_to(snapshot)
+            self.actions = list(state["actions"][: snapshot["steps"]])
+            self.score, self.digest, self._snapshots = snapshot["score"], snapshot["digest"], [snapshot]
+            if self._play_on(state) and self._whole_state() == snapshot["leads_to"]:
+                return True
         self.start(state["seed"])
-        for steps_left, action in zip(range(len(state["actions"]), 0, -1), state["actions"], strict=True):
+        return self._play_on(state)
+
+    def _play_on(self, state: State) -> bool:
+        actions = state["actions"][len(self.actions) :]
+        for steps_left, action in zip(range(len(actions), 0, -1), actions, strict=True):
             feedback = self.step(action) if steps_left <= STACK_SIZE else self._advance(action)
             if feedback.terminated or feedback.truncated:
                 return False

@@ -1,18 +1,25 @@
 """Many environments at once. Where they run never changes what they return."""
 
+import logging
 from collections.abc import Sequence
 from functools import partial
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
 
 from atari_dqn.config.groups import EnvSettings
+from atari_dqn.envs import snapshots
 from atari_dqn.envs.environment import EnvFactory
+from atari_dqn.envs.spreading import count_workers
+from atari_dqn.envs.stacks import Stacks
 from atari_dqn.envs.vector import EnvironmentVector, Episode
-from atari_dqn.envs.worker import Worker
+from atari_dqn.envs.worker import Worker, ask_all
 from atari_dqn.spaces import Spaces
 from atari_dqn.state import State
 from atari_dqn.transitions import Steps
+
+log = logging.getLogger("atari_dqn")
 
 
 class Environments:
@@ -22,45 +29,66 @@ class Environments:
     """
 
     def __init__(self, config: EnvSettings, env_factory: EnvFactory | None = None) -> None:
-        shares = np.array_split(range(config.envs), min(config.workers, config.envs) or 1)
+        self._config, self.workers = config, count_workers(config, env_factory)
+        shares = np.array_split(range(config.envs), self.workers or 1)
         vectors = [partial(EnvironmentVector, config, env_factory, share.tolist()) for share in shares]
-        self._workers = [Worker(vector) for vector in vectors] if config.workers else []
-        self._local = None if config.workers else vectors[0]()
-        self.spaces: Spaces = self._call("spaces")[0]
-        self.observations = np.stack(self._call("observe"))
+        self._workers = [Worker(vector) for vector in vectors] if self.workers else []
+        self._local = None if self.workers else vectors[0]()
+        self.spaces: Spaces = self._of_each("spaces")[0]
+        self._stacks = Stacks(self.spaces, config.envs)
+        self._observe()
         self.finished: list[Episode] = []
         self.infos: Sequence[dict[str, Any]] = ()  # of the last step
-        self.keeps_infos = not config.workers  # from a worker they cost time, and may not pickle
+        self.keeps_infos = config.workers in (0, "auto")  # a user's own may not pickle
 
     def _call(self, method: str, *arguments: Any) -> list[Any]:
-        """Calls a method of every vector, and returns one result per environment."""
+        """Calls a method of every vector."""
         if self._local:
-            return getattr(self._local, method)(*arguments)
-        for worker in self._workers:
-            worker.ask(method, *arguments)
-        return [result for worker in self._workers for result in worker.answer()]
+            return [getattr(self._local, method)(*arguments)]
+        ask_all(self._workers, method, *arguments)
+        return [worker.answer() for worker in self._workers]
+
+    def _of_each(self, method: str, *arguments: Any) -> list[Any]:
+        """One result per environment."""
+        return list(chain(*self._call(method, *arguments)))
+
+    def _observe(self) -> None:
+        for index, recent in enumerate(self._of_each("recent_frames")):
+            self._stacks.set(index, recent)
+        self.observations = self._stacks.observations()
 
     def step(self, actions: np.ndarray) -> Steps:
         """Takes one action in each environment, and returns the steps as `ReplayBuffer.add` takes them."""
         actions = np.array(actions, self.spaces.action_dtype)
-        feedback, reached, current, finished, self.infos = zip(
-            *self._call("step", actions, self.keeps_infos), strict=True
-        )
-        rewards, terminated, truncated, life_lost = map(np.array, zip(*feedback, strict=True))
-        steps = Steps(
-            self.observations, actions, rewards, np.stack(reached), terminated, truncated, life_lost
-        )
-        self.finished = [episode for episode in finished if episode]
-        self.observations = np.stack(current) if self.finished else steps.next_observations
+        feedback, frames, finished, infos = zip(*self._call("step", actions, self.keeps_infos), strict=True)
+        rewards, terminated, truncated, life_lost = map(np.array, zip(*chain(*feedback), strict=True))
+        self._stacks.push(np.concatenate(frames))
+        reached = self._stacks.observations()
+        steps = Steps(self.observations, actions, rewards, reached, terminated, truncated, life_lost)
+        self.finished, self.infos = [], tuple(chain(*infos))
+        for episode, first_frame in chain(*finished):
+            self.finished.append(episode)
+            self._stacks.set(episode.env, [first_frame])
+        self.observations = self._stacks.observations() if self.finished else reached
         return steps
 
     def save(self) -> State:
-        return {"episodes": self._call("save")}
+        episodes = self._of_each("save")
+        return {"episodes": episodes, "signature": snapshots.signature(episodes, self._config)}
 
     def restore(self, state: State, play_again: bool = True) -> list[int]:
-        """Plays the open episodes again. Returns the environments that had to start a new one instead."""
-        exact = self._call("restore", state["episodes"], play_again)
-        self.observations = np.stack(self._call("observe"))
+        """Brings the open episodes back. Returns the environments that had to start a new one instead."""
+        episodes, signed = state["episodes"], state.get("signature")
+        trusted = bool(signed) and signed == snapshots.signature(episodes, self._config)
+        if play_again and not trusted and any("snapshot" in episode for episode in episodes):
+            log.warning(
+                "The open episodes are played again from their start, which is exact but slow, because their "
+                "snapshots are from another user, machine or emulator. On a machine that forgets its home "
+                "folder, set %s to the same secret text at every launch.",
+                snapshots.KEY_VARIABLE,
+            )
+        exact = self._of_each("restore", episodes, play_again, trusted)
+        self._observe()
         return [index for index, same in enumerate(exact) if not same]
 
     def close(self) -> None:

@@ -4,8 +4,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from atari_dqn.opencv import cv2
-from atari_dqn.spaces import FRAME_SIZE, Spaces
+from atari_dqn.spaces import Spaces
 
 
 class Feedback(NamedTuple):
@@ -50,7 +49,3 @@ class Game(Protocol):
         """Every screen of the last step, if the game was made for rendering."""
 
     def close(self) -> None: ...
-
-
-def shrink(screen: np.ndarray) -> np.ndarray:
-    return cv2.resize(screen, (FRAME_SIZE, FRAME_SIZE), interpolation=cv2.INTER_AREA)

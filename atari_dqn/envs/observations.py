@@ -7,7 +7,7 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces as gym_spaces
 
-from atari_dqn.envs.game import shrink
+from atari_dqn.envs.shrinking import shrink
 from atari_dqn.errors import InputError
 from atari_dqn.opencv import cv2
 from atari_dqn.spaces import COLOR_STACK_SHAPE, STACK_SHAPE

@@ -7,7 +7,6 @@ import numpy as np
 
 from atari_dqn.config.groups import EnvSettings
 from atari_dqn.envs.environment import EnvFactory, Environment
-from atari_dqn.envs.game import Feedback
 from atari_dqn.seeds import Purpose, episode_seed
 from atari_dqn.spaces import Spaces
 from atari_dqn.state import State
@@ -22,12 +21,13 @@ class Episode(NamedTuple):
     truncated: bool
 
 
-class StepResult(NamedTuple):
-    feedback: Feedback
-    reached: np.ndarray
-    current: np.ndarray  # differs from `reached` after a reset
-    finished: Episode | None
-    info: dict[str, Any]
+class Stepped(NamedTuple):
+    """One step of each environment, in few objects, since each costs time on its way from a worker."""
+
+    feedback: list[tuple[Any, ...]]
+    frames: np.ndarray  # that the steps led to
+    finished: list[tuple[Episode, np.ndarray]]  # each with the first frame of the next one
+    infos: list[dict[str, Any]]
 
 
 class EnvironmentVector:
@@ -46,28 +46,30 @@ class EnvironmentVector:
     def spaces(self) -> list[Spaces]:
         return [env.game.spaces for env in self._envs.values()]
 
-    def observe(self) -> list[np.ndarray]:
-        return [env.observation for env in self._envs.values()]
+    def recent_frames(self) -> list[list[np.ndarray]]:
+        return [env.recent for env in self._envs.values()]
 
-    def step(self, actions: np.ndarray, infos: bool) -> list[StepResult]:
-        results = []
+    def step(self, actions: np.ndarray, with_infos: bool) -> Stepped:
+        feedbacks, frames, finished, infos = [], [], [], []
         for index, env in self._envs.items():
             feedback = env.step(actions[index])
-            reached, finished, info = env.observation, None, env.game.info if infos else {}
+            feedbacks.append(tuple(feedback))
+            frames.append(env.recent[-1])
+            infos.append(env.game.info if with_infos else {})
             if feedback.terminated or feedback.truncated:
-                finished = Episode(index, env.score, len(env.actions), feedback.truncated)
+                episode = Episode(index, env.score, len(env.actions), feedback.truncated)
                 self._start_episode(index)
-            results.append(StepResult(feedback, reached, env.observation, finished, info))
-        return results
+                finished.append((episode, env.recent[-1]))
+        return Stepped(feedbacks, np.array(frames), finished, infos)
 
     def save(self) -> list[State]:
         return [env.save() | {"started": self._started[index]} for index, env in self._envs.items()]
 
-    def restore(self, states: list[State], play_again: bool) -> list[bool]:
+    def restore(self, states: list[State], play_again: bool, trusted: bool) -> list[bool]:
         exact = []
         for index, env in self._envs.items():
             self._started[index] = states[index]["started"]
-            exact.append(play_again and env.restore(states[index]))
+            exact.append(play_again and env.restore(states[index], trusted))
             if not exact[-1]:
                 self._start_episode(index)
         return exact

@@ -1,13 +1,14 @@
 """Environments in a process of their own, since the emulator holds Python's global lock."""
 
 import os
+import pickle
 import signal
 import subprocess
 import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe
 from typing import Any
@@ -43,8 +44,7 @@ class Worker:
         self._pipe.send_bytes(cloudpickle.dumps(make))
 
     def ask(self, method: str, *arguments: Any) -> None:
-        with suppress(OSError):  # `answer` reports it
-            self._pipe.send((method, arguments))
+        ask_all([self], method, *arguments)
 
     def answer(self) -> Any:
         try:
@@ -61,6 +61,13 @@ class Worker:
             self._process.wait(timeout=1)
         self._process.kill()
         self._process.wait()
+
+
+def ask_all(workers: Iterable[Worker], method: str, *arguments: Any) -> None:
+    message = pickle.dumps((method, arguments))
+    for worker in workers:
+        with suppress(OSError):  # `answer` reports it
+            worker._pipe.send_bytes(message)
 
 
 def serve(pipe: Connection) -> None:

@@ -10,6 +10,8 @@ import numpy as np
 from atari_dqn.config.groups import EnvSettings
 from atari_dqn.envs.atari import AtariGame
 from atari_dqn.envs.environment import EnvFactory
+from atari_dqn.envs.spreading import affordable, spare_workers, spreads
+from atari_dqn.envs.stacks import Stacks
 from atari_dqn.envs.trial import is_reproducible
 from atari_dqn.envs.worker import Worker
 from atari_dqn.evaluation.episodes import EpisodeGroup, EpisodeStep, Outcome, ScoredEpisode
@@ -20,7 +22,6 @@ from atari_dqn.terminal import StatusLine
 
 # Q-values differ in their last bits with the batch size, enough to flip a tie, so there is only one.
 BATCH = 10
-MOST_PROCESSES = 5
 SHORT_CAP = 1_000  # steps: such episodes end before a worker has started
 
 Act = Callable[[np.ndarray], np.ndarray]
@@ -50,20 +51,27 @@ class Arena:
         self._workers: list[Worker] = []
         self.game, self._cap = self._local.env(0).game, self._local.env(0).max_steps
         self._atari = isinstance(self.game, AtariGame)
+        self._spreads = spreads(settings, factory) and self._cap > SHORT_CAP
 
     def _empty_batch(self) -> np.ndarray:
         return np.zeros((BATCH, *self.game.spaces.observation_shape), self.game.spaces.observation_dtype)
 
+    @property
+    def has_spare_core(self) -> bool:
+        """Whether it can play beside training."""
+        return self._spreads and spare_workers() > 0
+
     def evaluate(
-        self, act: Act, seeds: Sequence[int], epsilon: float, watch: Watch | None = None
+        self, act: Act, seeds: Sequence[int], epsilon: float, watch: Watch | None = None, aside: bool = False
     ) -> Evaluation:
-        """One episode per seed. On Atari, where emulating takes most of the time, it uses idle cores."""
-        processes = (
-            min(usable_cores(), MOST_PROCESSES, len(seeds)) if self._atari and self._cap > SHORT_CAP else 1
-        )
-        while len(self._workers) < processes - 1:
+        """One episode per seed, on the idle cores. `aside` plays none in this process, which is training."""
+        episodes = min(BATCH, len(seeds))
+        count = min(spare_workers(), episodes) if aside else affordable(min(usable_cores(), episodes) - 1)
+        count *= self._spreads
+        while len(self._workers) < count:
             self._workers.append(Worker(partial(EpisodeGroup, self.settings, None)))
-        waiting, batch = iter(seeds), self._empty_batch()
+        advance = partial(self._advance, self._workers[:count], not (aside and count), epsilon)
+        waiting, stacks = iter(seeds), Stacks(self.game.spaces, BATCH)
         starts = dict(zip(range(BATCH), waiting, strict=False))
         actions: dict[int, np.ndarray] = {}
         outcomes: list[Outcome] = []
@@ -71,25 +79,27 @@ class Arena:
         while starts or actions:
             if watch:
                 watch(len(outcomes), played)
-            results, played = self._advance(starts, actions, epsilon), played + len(actions)
-            ended = {row: result for row, result in results.items() if isinstance(result, Outcome)}
+            results, played = advance(starts, actions), played + len(actions)
+            ended = {row: results.pop(row) for row in sorted(results) if isinstance(results[row], Outcome)}
             outcomes += ended.values()
-            starts = dict(zip(sorted(ended), waiting, strict=False))
-            for row in results.keys() - ended.keys():
-                batch[row] = results[row]
-            actions = {
-                row: action for row, action in enumerate(act(batch)) if row in results and row not in ended
-            }
+            stacks.push(np.array([results.get(row, stacks.blank) for row in range(BATCH)]))
+            for row in starts:
+                stacks.set(row, [results[row]])
+            starts = dict(zip(ended, waiting, strict=False))
+            actions = {row: each for row, each in enumerate(act(stacks.observations())) if row in results}
         return self.score(outcomes, seeds, epsilon)
 
-    def _advance(self, starts: dict[int, int], actions: dict[int, Any], epsilon: float) -> dict[int, Any]:
-        def share(by_row: dict[int, Any], process: int) -> dict[int, Any]:
-            return {row: each for row, each in by_row.items() if row % (1 + len(self._workers)) == process}
+    def _advance(
+        self, workers: list[Worker], here: bool, epsilon: float, *orders: dict[int, Any]
+    ) -> dict[int, Any]:
+        def share(process: int) -> list[Any]:
+            mine = range(process, BATCH, len(workers) + here)
+            return [*({row: by_row[row] for row in mine if row in by_row} for by_row in orders), epsilon]
 
-        for process, worker in enumerate(self._workers, 1):
-            worker.ask("advance", share(starts, process), share(actions, process), epsilon)
-        results = self._local.advance(share(starts, 0), share(actions, 0), epsilon)
-        for worker in self._workers:
+        for process, worker in enumerate(workers):
+            worker.ask("advance", *share(process))
+        results = self._local.advance(*share(len(workers))) if here else {}
+        for worker in workers:
             results |= worker.answer()
         return results
 

@@ -78,14 +78,14 @@ class EpisodeGroup:
     def advance(
         self, seeds: dict[int, int], actions: dict[int, np.ndarray], epsilon: float
     ) -> dict[int, np.ndarray | Outcome]:
-        """Starts some episodes and steps others. Returns each one's observation, or how it ended."""
+        """Starts some episodes and steps others. Returns each one's newest frame, or how it ended."""
         results: dict[int, np.ndarray | Outcome] = {}
         for row, seed in seeds.items():
             self._episodes[row] = ScoredEpisode(self.env(row), seed)
-            results[row] = self.env(row).observation
+            results[row] = self.env(row).recent[-1]
         for row, action in actions.items():
             step = self._episodes[row].take(action, epsilon)
-            results[row] = step.outcome() if step.last else step.env.observation
+            results[row] = step.outcome() if step.last else step.env.recent[-1]
         return results
 
     def close(self) -> None:

@@ -14,9 +14,9 @@ from atari_dqn.config.config import Config
 from atari_dqn.envs import names
 from atari_dqn.envs.actions import DiscreteActions, actions_for, find_mask
 from atari_dqn.envs.atari import FRAMES_PER_STEP
-from atari_dqn.envs.game import shrink
 from atari_dqn.envs.gym import GymGame
 from atari_dqn.envs.observations import Misfit, reader_for
+from atari_dqn.envs.shrinking import shrink
 from atari_dqn.errors import InputError
 from atari_dqn.evaluation.saved import SavedPolicy
 from atari_dqn.opencv import cv2

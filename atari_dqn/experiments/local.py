@@ -8,6 +8,7 @@ from pathlib import Path
 
 from atari_dqn.experiments.gpus import visible_gpus
 from atari_dqn.experiments.grid import Cell
+from atari_dqn.machine import CORES_VARIABLE, usable_cores
 from atari_dqn.runs.status import PAUSED
 
 
@@ -23,6 +24,7 @@ class LocalRunner:
 
     def submit(self, cells: list[Cell]) -> None:
         self._waiting = list(cells)
+        self._cores_each = max(1, usable_cores() // max(1, min(self._slots, len(cells))))
 
     def active(self) -> set[str]:
         """Starts what there is room for. Returns the names of the cells that are running or waiting."""
@@ -39,7 +41,7 @@ class LocalRunner:
     def _start(self, cell: Cell) -> None:
         command = ["train", f"--run={cell.folder.path}", f"--config={cell.write_settings()}"]
         command += [*(f"--part={kind}={name}" for kind, name in cell.parts.items()), "--", cell.given["env"]]
-        environment = os.environ | self._take_gpu(cell)
+        environment = os.environ | self._take_gpu(cell) | {CORES_VARIABLE: str(self._cores_each)}
         with self.log_file(cell).open("ab") as log:
             self._processes[cell.name] = subprocess.Popen(
                 [sys.executable, "-P", "-m", "atari_dqn", *command],  # -P: nothing from the current folder

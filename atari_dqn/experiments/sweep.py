@@ -80,7 +80,7 @@ def sweep(
 
         runner = SlurmRunner(out / "logs", described.slurm)
     else:
-        threads = max(cell.config.threads + cell.config.workers for cell in cells)
+        threads = max(cell.config.threads + _named_workers(cell) for cell in cells)
         runner = LocalRunner(out / "logs", jobs or max(1, usable_cores() // threads))
 
     make_folder(out / "logs")
@@ -113,6 +113,10 @@ def _failure(cell: Cell, runner: Runner) -> str:
         )
     last_lines = log.read_text(errors="replace").splitlines()[-1:] if log.exists() else []
     return " ".join([f"{cell.name} failed, see {log}.", *last_lines])
+
+
+def _named_workers(cell: Cell) -> int:
+    return 0 if cell.config.workers == "auto" else cell.config.workers
 
 
 def _watch(cells: list[Cell], runner: Runner, stop: StopRequests, wait: bool) -> list[Row]:

@@ -60,15 +60,22 @@ class FrameStore:
         if index != self._writing:
             self._open(index, before[0, ..., -self._channels :])
         packed = self._segments[index].packed
-        for env, row in enumerate(rows.tolist()):
-            for address, stack in (
-                (2 * row, before[env] if starts[env] else None),
-                (2 * row + 1, after[env]),
-            ):
-                start = len(packed)
-                if stack is not None:
-                    packed += self._compress(stack[..., -self._channels :].tobytes())
-                self._spans[address % len(self._spans)] = start, len(packed)
+        ends = [len(packed)]
+        for first, starts_here, reached in zip(before, starts.tolist(), self._newest(after), strict=True):
+            if starts_here:
+                packed += self._compress(self._newest(first[None]))
+            ends.append(len(packed))
+            packed += self._compress(reached)
+            ends.append(len(packed))
+        spans = self._spans_of(range(rows[0], rows[-1] + 1))
+        spans[:, 0], spans[:, 1] = ends[:-1], ends[1:]
+
+    def _newest(self, stacks: np.ndarray) -> Any:
+        """The last frame of each stack, in one piece of memory."""
+        if self._channels > 1:
+            return np.ascontiguousarray(stacks[..., -self._channels :])
+        tall = cv2.extractChannel(stacks.reshape(-1, FRAME_SIZE, STACK_SIZE), STACK_SIZE - 1)
+        return tall.reshape(len(stacks), -1)
 
     def _open(self, index: int, first_frame: np.ndarray) -> None:
         if index not in self._segments:

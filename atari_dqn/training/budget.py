@@ -16,6 +16,7 @@ from atari_dqn.config.files import newest_preset
 from atari_dqn.config.limits import dense_weights
 from atari_dqn.config.parts import TORSOS
 from atari_dqn.envs.environment import EnvFactory, Environment
+from atari_dqn.envs.spreading import spare_workers, spreads
 from atari_dqn.machine import PROCESS_BYTES, usable_cores, usable_memory
 from atari_dqn.spaces import Spaces
 
@@ -37,6 +38,7 @@ class Speeds(NamedTuple):
 
     env_step: float
     multiplication: float
+    portable: bool  # whether the environment goes to workers without being asked
 
     @classmethod
     def measure(cls, config: Config, factory: EnvFactory | None) -> Speeds:
@@ -49,14 +51,17 @@ class Speeds(NamedTuple):
                     env.start(0)
 
             env.start(0)
-            return cls(_seconds(step), _seconds(lambda: matrix @ matrix) / len(matrix) ** 3)
+            return cls(
+                _seconds(step), _seconds(lambda: matrix @ matrix) / len(matrix) ** 3, spreads(config, factory)
+            )
 
     def steps_in(self, seconds: float, config: Config, spaces: Spaces) -> int:
         """A first guess, which `Pace` corrects."""
         torso, cores = TORSOS[config.architecture], usable_cores()
         sample = torso.multiplications * config.width**1.7 + dense_weights(config, spaces)
         learning = COST_OF_A_SAMPLE * sample * self.multiplication * config.batch_size / config.update_every
-        playing = HANDLING * self.env_step
+        workers = config.workers if config.workers != "auto" else self.portable and spare_workers()
+        playing = (HANDLING - 1 + 1 / max(1, min(workers, config.envs, cores))) * self.env_step
         step = (
             max(playing, learning / (config.threads or torso.threads(cores)))
             if cores > 1
@@ -77,6 +82,7 @@ class Budget(NamedTuple):
     seconds: float
     speeds: Speeds
     steps_owed: int = 0  # what the run had left before the budget was added
+    adds_to: int = 0  # the length that it had then
 
 
 def recipe_for_length(

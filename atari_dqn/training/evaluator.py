@@ -2,20 +2,31 @@
 
 import time
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
 
 from atari_dqn.agents.files import with_weights_of
+from atari_dqn.agents.network import Network
 from atari_dqn.agents.policy import Policy
 from atari_dqn.config.config import Config
 from atari_dqn.config.values import crossings
 from atari_dqn.errors import InputError
-from atari_dqn.evaluation.arena import Arena, episode_seeds
+from atari_dqn.evaluation.arena import Arena, Watch, episode_seeds
 from atari_dqn.evaluation.scores import Evaluation
 from atari_dqn.runs.folder import RunFolder
 from atari_dqn.seeds import Purpose
 from atari_dqn.state import State, write_json
+from atari_dqn.training.background import Background
 from atari_dqn.training.budget import Cost
 from atari_dqn.training.loop import Loop
+
+
+class Verdict(NamedTuple):
+    result: Evaluation
+    moment: State  # as `Recorder.moment` gives it
+    new_best: Network | None
 
 
 class Evaluator:
@@ -37,31 +48,76 @@ class Evaluator:
         self.best_score: float | None = None
         self.competed: int | None = None  # the last step whose policy was compared with the best
         self.last_cost: Cost | None = None  # in this launch
+        self._background: Background | None = None
+        self._unstarted: State | None = None  # the moment of one that an earlier launch left unfinished
 
     @property
     def due(self) -> bool:
         """Stays true until one is completed, so an abandoned evaluation is done again after a resume."""
         return crossings(self._last_step, self._loop.step, self._config.eval_every) > 0
 
-    def periodic(self) -> tuple[Evaluation, bool]:
-        """The result, and whether it is the best so far."""
-        result, is_best = self._challenge()
-        self._last_step, self.last_score = self._loop.step, result.mean
-        return result, is_best
+    @property
+    def pending(self) -> State | None:
+        """The moment of an evaluation that has begun, and has no verdict yet."""
+        return self._background.moment if self._background else self._unstarted
+
+    @cached_property
+    def _frozen(self) -> Policy:
+        """Keeps the weights of that moment."""
+        published = self._loop.agent.published
+        frozen = Policy(published.source.copy(), self._config.xla, published.device)
+        frozen.act(np.zeros(frozen.spaces.observation_shape, int))  # compiles it, in this thread
+        return frozen
+
+    def periodic(self, moment: Callable[[], State], may_wait: bool) -> Verdict | None:
+        """If its verdict `may_wait`, and a core is free, `collect` gives it later."""
+        published, verdict = self._loop.agent.published, None
+        self._align_best()
+        if may_wait and self._arena().has_spare_core:
+            self._frozen.source.follow(published.source)
+            self._play_aside(moment())
+        else:
+            verdict = self._judge(self._play(published), moment(), published)
+        self._last_step = self._loop.step
+        return verdict
+
+    def collect(self, wait: bool) -> Verdict | None:
+        if self._unstarted:
+            self._align_best()
+            self._play_aside(self._unstarted)
+        if not (background := self._background) or not (wait or background.done):
+            return None
+        result = background.result(partial(self._heartbeat, self._config.eval_episodes))
+        self.close()
+        return self._judge(result, background.moment, self._frozen)
+
+    def _play_aside(self, moment: State) -> None:
+        self._arena()  # made in this thread
+        play = partial(self._play, self._frozen, Purpose.PERIODIC_EVALUATION)
+        self._background, self._unstarted = Background(play, moment), None
+
+    def _judge(self, result: Evaluation, moment: State, policy: Policy) -> Verdict:
+        self.last_score = result.mean
+        return Verdict(result, moment, policy.source if self._wins(result, moment["step"]) else None)
 
     def compete(self) -> bool:
         """Out of turn and off the record, so that an extended run has the logs of a straight one."""
-        return self.competed != self._loop.step and self._challenge()[1]
+        if self.competed == self._loop.step:
+            return False
+        self._align_best()
+        return self._wins(self._play(self._loop.agent.published), self._loop.step)
 
-    def _challenge(self) -> tuple[Evaluation, bool]:
-        """Among equals, the later policy wins."""
-        if self.best_score is not None and self._best_protocol != self._protocol:
-            self.best_score = self._score_best_again()  # scores under two protocols cannot be compared
-        self._best_protocol = self._protocol
-        result = self._play(self._loop.agent.published)
+    def _wins(self, result: Evaluation, step: int) -> bool:
+        """Among equals, the later policy does."""
         is_best = self.best_score is None or result.mean >= self.best_score
-        self.best_score, self.competed = result.mean if is_best else self.best_score, self._loop.step
-        return result, is_best
+        self.best_score, self.competed = result.mean if is_best else self.best_score, step
+        return is_best
+
+    def _align_best(self) -> None:
+        """Scores under two protocols cannot be compared."""
+        if self.best_score is not None and self._best_protocol != self._protocol:
+            self.best_score = self._score_best_again()
+        self._best_protocol = self._protocol
 
     def _score_best_again(self) -> float | None:
         learning = self._loop.agent.policy
@@ -79,18 +135,25 @@ class Evaluator:
         write_json(self._folder.final_file, owner | result.to_json())
         return result
 
-    def _play(self, policy: Policy, purpose: Purpose = Purpose.PERIODIC_EVALUATION) -> Evaluation:
+    def _play(
+        self, policy: Policy, purpose: Purpose = Purpose.PERIODIC_EVALUATION, aside: Watch | None = None
+    ) -> Evaluation:
         config, arena, started = self._config, self._arena(), time.monotonic()
         episodes = config.final_episodes if purpose is Purpose.FINAL_SCORE else config.eval_episodes
         seeds = episode_seeds(config.seed, purpose, episodes)
-        result = arena.evaluate(policy.act, seeds, config.eval_epsilon, partial(self._heartbeat, episodes))
+        watch = aside or partial(self._heartbeat, episodes)
+        result = arena.evaluate(policy.act, seeds, config.eval_epsilon, watch, bool(aside))
         steps = sum(result.lengths)
         self.last_cost = Cost((time.monotonic() - started) / steps, steps / episodes)
         return result
 
     def save(self) -> State:
         best = {"score": self.best_score, "protocol": self._best_protocol, "competed": self.competed}
-        return {"last_step": self._last_step, "last_score": self.last_score, "best": best}
+        state: State = {"last_step": self._last_step, "last_score": self.last_score, "best": best}
+        if moment := self.pending:  # the next launch plays it again
+            weights = {name: each.numpy() for name, each in self._frozen.source.variables.items()}
+            state["pending"] = {"moment": moment, "weights": weights}
+        return state
 
     def restore(self, state: State) -> None:
         self._last_step, self.last_score, best = state["last_step"], state["last_score"], state["best"]
@@ -99,3 +162,12 @@ class Evaluator:
             best["protocol"],
             best["competed"],
         )
+        if pending := state.get("pending"):
+            self._unstarted = pending["moment"]
+            for name, variable in self._frozen.source.variables.items():
+                variable.assign(pending["weights"][name])
+
+    def close(self) -> None:
+        if self._background:
+            self._background.close()
+        self._background = None

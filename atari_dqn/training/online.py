@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -13,7 +14,7 @@ from atari_dqn.errors import InputError
 from atari_dqn.replay.buffer import ReplayBuffer
 from atari_dqn.replay.returns import clipped
 from atari_dqn.state import State
-from atari_dqn.training.loop import Loop
+from atari_dqn.training.loop import Loop, StagedBatch
 from atari_dqn.transitions import Steps
 
 log = logging.getLogger("atari_dqn")
@@ -33,17 +34,19 @@ class OnlineLoop(Loop):
         self._reward_keeper = reward.func if isinstance(reward, partial) else reward  # it has any state
         # The first batch is drawn a tick ahead, and needs n ticks in the replay.
         self._warmup = max(config.warmup_steps, (config.reach + 1) * config.envs)
+        self._sampler_thread = ThreadPoolExecutor(1, "sampler")
         super().__init__(config, agent, config.envs, self._warmup)
 
     def tick(self) -> None:
-        """The two threads share nothing until the join, so their timing cannot change a result."""
+        """The threads share nothing until the join, so their timing cannot change a result."""
         agent, envs, replay, batch = self.agent, self.envs, self.replay, self._staged
 
         act = agent.begin_acting(envs.observations, self.step)  # on the weights from before this update
         learning = self._start_learning(batch)
+        draw = self._start_drawing()
         actions = act()
         steps = envs.step(actions)
-        self._staged = self._draw(replay.sample, self.step + self.steps_per_tick)
+        self._staged = draw()
 
         self.update = learning.result() if learning else None  # the join
         if batch and self.update:
@@ -51,6 +54,15 @@ class OnlineLoop(Loop):
         replay.add(steps, self._reward and self._shaped(self._reward, steps))
         self.finished, self.infos = envs.finished, envs.infos
         self._end_tick()
+
+    def _start_drawing(self) -> Callable[[], StagedBatch | None]:
+        """An emulator in this process would hold Python's lock, and then a thread gains nothing."""
+        draw = partial(self._draw, self.replay.sample, self.step + self.steps_per_tick)
+        return self._sampler_thread.submit(draw).result if self.envs.workers else draw
+
+    def close(self) -> None:
+        self._sampler_thread.shutdown()
+        super().close()
 
     def _shaped(self, reward: Reward, steps: Steps) -> np.ndarray:
         rewards = np.asarray(

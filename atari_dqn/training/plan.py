@@ -178,9 +178,10 @@ def plan_resume(config: Config, run: str | Path, extras: Extras) -> Plan:
     summary = Checkpoints(folder.path).newest(verify=False).summary
     if seconds:
         speeds = Speeds.measure(config, extras.parts.get("env_factory"))
-        budget = Budget(seconds, speeds, max(0, config.steps - summary["step"]))
-        added = speeds.steps_in(seconds, config, plan.identity.spaces)
-        config = config.replace(steps=max(config.steps, summary["step"]) + added)
+        budget = Budget(
+            seconds, speeds, max(0, config.steps - summary["step"]), max(config.steps, summary["step"])
+        )
+        config = config.replace(steps=budget.adds_to + speeds.steps_in(seconds, config, plan.identity.spaces))
     if is_trained(config, summary):
         remedy = "--steps or --budget" if summary["step"] >= config.steps else "--target-score none"
         raise InputError(

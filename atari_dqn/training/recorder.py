@@ -70,19 +70,22 @@ class Recorder:
             self._logs.flush()
             self._open_row(self.seconds)
 
-    def after_evaluation(self, result: Evaluation) -> None:
+    def moment(self) -> State:
+        """The part of an evaluation's row that must be taken when it falls due."""
         loop = self._loop
+        diagnosis = diagnose(loop.agent.published, loop.replay, loop.step)
+        return {"step": loop.step, "seconds": self.seconds, **diagnosis._asdict()}
+
+    def after_evaluation(self, result: Evaluation, moment: State) -> None:
         self._logs.add(
             "evaluations",
-            step=loop.step,
-            seconds=self.seconds,
             mean=result.mean,
             std=result.std,
             episodes=len(result.scores),
             distinct=result.distinct,
             capped=sum(result.capped),
             epsilon=result.protocol.epsilon,
-            **diagnose(loop.agent.published, loop.replay, loop.step)._asdict(),
+            **moment,
         )
         self._logs.flush()
 

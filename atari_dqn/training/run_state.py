@@ -89,7 +89,7 @@ class RunState:
             "weights_sha256": agent.weights_sha256(),
             "best_score": self._evaluator.best_score,
             "competed": self._evaluator.competed,
-            "evaluation_due": self._evaluator.due,
+            "evaluation_due": self._evaluator.due or bool(self._evaluator.pending),
             "exact": self._exact,
             "metadata": checked_metadata(self.metadata),
         }
@@ -174,7 +174,7 @@ class RunState:
     def _restore_loop(self, checkpoint: Checkpoint, state: State, steered: list[str]) -> Checkpoint | None:
         """Returns the checkpoint that gave the replay."""
         summary = checkpoint.summary
-        self._say(f"Restoring step {summary['step']:,}. Long open episodes can take a minute or two.")
+        self._say(f"Restoring step {summary['step']:,}.")
         replay = self._checkpoints.with_replay(checkpoint) if self._config.replay else None
         replay_state = replay.replay_state() if replay else None
         # A launch without the replay may have saved this step again, and changed nothing.

@@ -2,13 +2,14 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from atari_dqn.agents.files import keras_file
+from atari_dqn.agents.network import Network
 from atari_dqn.config.values import crossings
 from atari_dqn.envs.trial import IRREPRODUCIBLE
 from atari_dqn.evaluation.arena import Arena, show_progress
@@ -18,7 +19,7 @@ from atari_dqn.runs.status import Work
 from atari_dqn.terminal import StatusLine
 from atari_dqn.training.budget import Pace
 from atari_dqn.training.display import Display
-from atari_dqn.training.evaluator import Evaluator
+from atari_dqn.training.evaluator import Evaluator, Verdict
 from atari_dqn.training.loop import Loop
 from atari_dqn.training.observers import Callback, Progress
 from atari_dqn.training.plan import Extras, Plan
@@ -48,9 +49,11 @@ class Session:
         self._state.metadata = extras.metadata or {}
         self._saver = Saver(plan.config.checkpoint_seconds, self._state.write_checkpoint)
         self._pace = plan.budget and Pace(plan.budget, extras.launched, plan.config, self.status.say)
+        # Otherwise the step at which a score arrives, which depends on timing, could change the run.
+        self._needs_scores = bool(extras.callbacks) or plan.config.target_score is not None
 
     def run(self, callbacks: Sequence[Callback]) -> None:
-        with suppress(Interrupted):
+        with suppress(Interrupted), closing(self._evaluator):
             if self._plan.new:
                 self._state.create(lambda: self._save(must_succeed=True))
             elif self._state.restore(self._stop):
@@ -58,8 +61,9 @@ class Session:
             self._announce()
             with self.status:
                 self._train(callbacks)
+                self._evaluate_if_due(wait=True)
                 self._save(must_succeed=True)
-                if self._state.trained:
+                if self._state.trained and not self._evaluator.pending:
                     self._finish()
 
     def _announce(self) -> None:
@@ -80,7 +84,7 @@ class Session:
         loop, state, config = self._loop, self._state, self._plan.config
         if "warm_start" in self._plan.identity.traits and config.eval_every and not loop.step:
             self._compete()  # so that best.keras is never worse than the policy that the run started from
-        self._evaluate_if_due()
+        self._evaluate_if_due(self._needs_scores)
         display = Display(loop, self._recorder, self.status)
         while not state.trained and not self._stop.wanted:
             loop.tick()
@@ -91,7 +95,7 @@ class Session:
             display.after_tick(state.steps)
             if crossings(loop.step - loop.steps_per_tick, loop.step, config.keep_every):
                 self._publish(self._plan.folder.policies / f"{loop.step}.keras")
-            self._call(callbacks, self._evaluate_if_due())
+            self._call(callbacks, self._evaluate_if_due(self._needs_scores))
             if self._saver.due or self._stop.save_requested:
                 self._save()
 
@@ -111,20 +115,26 @@ class Session:
             if self._evaluator.compete():
                 self._publish(self._plan.folder.best_file)
 
-    def _evaluate_if_due(self) -> Evaluation | None:
-        if not self._evaluator.due:
-            return None
+    def _evaluate_if_due(self, wait: bool) -> Evaluation | None:
+        evaluator = self._evaluator
         with suppress(Interrupted):
-            result, is_best = self._evaluator.periodic()
-            self._recorder.after_evaluation(result)
-            self.status.say(f"Evaluation at step {self._loop.step:,}: {result}")
-            if is_best:
-                self._publish(self._plan.folder.best_file)
+            result = self._record(evaluator.collect(wait or evaluator.due))
+            if evaluator.due:
+                result = self._record(evaluator.periodic(self._recorder.moment, may_wait=not wait))
             return result
         return None
 
-    def _publish(self, path: Path) -> None:
-        network = self._loop.agent.published.source
+    def _record(self, verdict: Verdict | None) -> Evaluation | None:
+        if not verdict:
+            return None
+        self._recorder.after_evaluation(verdict.result, verdict.moment)
+        self.status.say(f"Evaluation at step {verdict.moment['step']:,}: {verdict.result}")
+        if verdict.new_best:
+            self._publish(self._plan.folder.best_file, verdict.new_best)
+        return verdict.result
+
+    def _publish(self, path: Path, network: Network | None = None) -> None:
+        network = network or self._loop.agent.published.source
         weights = network.weights()  # a full disk may delay the writing
         self._saver.publish(path, lambda: keras_file(network.model, weights))
 

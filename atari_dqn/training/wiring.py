@@ -1,7 +1,8 @@
 """The one place that builds a run from its parts."""
 
 import logging
-from contextlib import ExitStack, closing
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 from functools import cache
 
 from atari_dqn.agents.agent import Agent
@@ -26,6 +27,24 @@ log = logging.getLogger("atari_dqn")
 
 
 def run_session(plan: Plan, extras: Extras, stop: StopRequests) -> None:
+    config, env_factory = plan.config, extras.parts.get("env_factory")
+    with built_loop(plan, extras) as (loop, machine), ExitStack() as stack:
+        arena = cache(lambda: stack.enter_context(Arena(config, env_factory)))
+        session = Session(plan, extras, loop, arena, stop, machine)
+        callbacks = list(extras.callbacks)
+        if loop.replay is not None:
+            callbacks.append(ReplayForecast(config, loop.replay, plan.folder.path, session.status.say))
+        if extras.window:
+            callbacks.append(
+                stack.enter_context(closing(LiveGame(config, env_factory, loop.agent.published)))
+            )
+        with plan.folder.locked():
+            session.run(callbacks)
+
+
+@contextmanager
+def built_loop(plan: Plan, extras: Extras) -> Iterator[tuple[Loop, dict[str, str]]]:
+    """With a description of the machine that it computes on."""
     config, spaces, parts = plan.config, plan.identity.spaces, extras.parts
     own_graph = parts.keys() & {"network", "loss", "agent"}
     overlap = not own_graph and (config.threads > 1 or spaces.frames)
@@ -54,20 +73,9 @@ def run_session(plan: Plan, extras: Extras, stop: StopRequests) -> None:
             reward = reward(config, spaces) if isinstance(reward, type) else reward
             loop = OnlineLoop(config, _build_agent(plan, extras, device), envs, reward)
         stack.enter_context(closing(loop))
-        arena = cache(lambda: stack.enter_context(Arena(config, env_factory)))
         machine = arithmetic(device, threads) | device_model(device)
         machine["arithmetic"] = loop.agent.policy.source.arithmetic
-        session = Session(plan, extras, loop, arena, stop, machine)
-
-        callbacks = list(extras.callbacks)
-        if loop.replay is not None:
-            callbacks.append(ReplayForecast(config, loop.replay, plan.folder.path, session.status.say))
-        if extras.window:
-            callbacks.append(
-                stack.enter_context(closing(LiveGame(config, env_factory, loop.agent.published)))
-            )
-        with plan.folder.locked():
-            session.run(callbacks)
+        yield loop, machine
 
 
 def _build_agent(plan: Plan, extras: Extras, device: str) -> Agent:

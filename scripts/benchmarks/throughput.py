@@ -1,6 +1,6 @@
-"""Steps per second on Pong, in interleaved rounds. Prints a JSON line per variant, with medians over rounds.
+"""Steps per second, in interleaved rounds. Prints a JSON line per variant, with medians over rounds.
 
-    throughput.py [--sb3 PYTHON] [--rounds 20] VARIANT[@TREE]...
+    throughput.py [--sb3 PYTHON] [--rounds 20] [--game pong] [--cpu] VARIANT[@TREE]...
 
 Each variant trains in a process of its own. They take turns of a second or two, because a shared machine's
 speed drifts within a minute. `ratio` is to the first variant, or to Stable-Baselines3 (see sb3.py), within
@@ -15,9 +15,12 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 from typing import Any
 
+import gymnasium
+import numpy as np
 from turns import Turns
 
 import atari_dqn
@@ -25,6 +28,7 @@ import atari_dqn
 WARMUP = 384  # a whole number of ticks for every variant
 CLASSIC = {"preset": "classic", "epsilon": 0.05, "replay_size": "100k"}
 WIDE = {"preset": "fast", "envs": 32, "batch_size": 256, "update_every": 32}
+SLEEPY = {"preset": "fast-v3", "env": "", "update_every": "1e9"}  # it never learns
 VARIANTS: dict[str, dict[str, Any]] = {
     "classic": CLASSIC,
     "classic-single": CLASSIC | {"double": False},
@@ -33,6 +37,10 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "fast": {"preset": "fast"},
     "fast-v2": {"preset": "fast-v2"},
     "fast-v3": {"preset": "fast-v3"},
+    "fast-v3-4-workers": {"preset": "fast-v3", "workers": 4},
+    "fast-v3-16-workers": {"preset": "fast-v3", "workers": 16},
+    "sleepy-1": SLEEPY | {"workers": 1},
+    "sleepy-16": SLEEPY | {"workers": 16},
     "long-v2": {"preset": "long-v2"},
     "vector": {"preset": "vector", "env": "Acrobot-v1", "steps": "10M"},
     "continuous": {"preset": "continuous", "env": "Pendulum-v1", "steps": "10M"},
@@ -43,10 +51,29 @@ VARIANTS: dict[str, dict[str, Any]] = {
 }
 
 
-def train_in_turns(variant: str) -> None:
+class Sleepy(gymnasium.Env):
+    """Takes 2 ms a step without using a core, so that two cores can stand in for many."""
+
+    observation_space = gymnasium.spaces.Box(0, 255, (84, 84), np.uint8)
+    action_space = gymnasium.spaces.Discrete(4)
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
+        super().reset(seed=seed)
+        return np.zeros((84, 84), np.uint8), {}
+
+    def step(self, action: Any) -> Any:
+        time.sleep(0.002)
+        frame = np.zeros((84, 84), np.uint8)
+        frame[self.np_random.integers(84)] = 255
+        return frame, 0.0, False, False, {}
+
+
+def train_in_turns(variant: str, game: str, cpu: bool) -> None:
+    from cpu_parts import CpuParts
+
     from atari_dqn.agents.agent import Agent
 
-    turns = Turns()
+    turns, parts = Turns(), CpuParts() if cpu else None
     for part, owner, method in [
         ("emulator", atari_dqn.Environments, "step"),
         ("acting", Agent, next(name for name in ("_choose", "_act_by", "act") if hasattr(Agent, name))),
@@ -59,12 +86,15 @@ def train_in_turns(variant: str) -> None:
     steps = WARMUP // 2 if variant.startswith(("classic", "long")) else 2 * WARMUP
 
     def take_turns(progress: Any) -> bool:
-        return progress.step >= 2 * WARMUP and progress.step % steps == 0 and not turns.next(steps)
+        if progress.step < 2 * WARMUP or progress.step % steps:
+            return False
+        return not turns.next(steps, **parts.since_last(steps) if parts else {})
 
     settings = VARIANTS[variant] | {"warmup_steps": WARMUP, "eval_every": 0, "checkpoint_seconds": 0}
-    settings |= {} if "env" in settings else {"env": "pong", "sticky": 0}
+    settings |= {} if "env" in settings else {"env": game, "sticky": 0}
     with tempfile.TemporaryDirectory() as folder:
-        atari_dqn.train(atari_dqn.Config(**settings), folder, callbacks=[take_turns], quiet=True)
+        config, factory = atari_dqn.Config(**settings), None if settings["env"] else Sleepy
+        atari_dqn.train(config, folder, callbacks=[take_turns], env_factory=factory, quiet=True)
 
 
 def start(command: list[str], tree: str) -> Any:
@@ -85,10 +115,12 @@ def main() -> None:
     parser.add_argument("variants", nargs="+", help=", ".join(VARIANTS))
     parser.add_argument("--sb3", metavar="PYTHON")
     parser.add_argument("--rounds", type=int, default=20)
+    parser.add_argument("--game", default="pong")
+    parser.add_argument("--cpu", action="store_true", help="also split the CPU time, on Linux")
     parser.add_argument("--here", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.here:
-        train_in_turns(arguments.variants[0])
+        train_in_turns(arguments.variants[0], arguments.game, arguments.cpu)
         return
     processes = {}
     if arguments.sb3:
@@ -97,7 +129,8 @@ def main() -> None:
     for name in arguments.variants:
         variant, _, tree = name.partition("@")
         name = f"{variant}@{Path(tree).name}" if tree else variant
-        processes[name] = start([sys.executable, __file__, "--here", variant], tree)
+        options = [f"--game={arguments.game}"] + ["--cpu"] * arguments.cpu
+        processes[name] = start([sys.executable, __file__, "--here", variant, *options], tree)
     rounds = [{name: turn(process) for name, process in processes.items()} for _ in range(arguments.rounds)]
     first = next(iter(processes))
     for name, process in processes.items():

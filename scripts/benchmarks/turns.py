@@ -23,9 +23,9 @@ class Turns:
 
         return call
 
-    def next(self, steps: int) -> bool:
+    def next(self, steps: int, **more: float) -> bool:
         """Ends a turn of so many steps. Says whether there is another."""
-        figures = {
+        figures = more | {
             "steps_per_second": steps / (time.perf_counter() - self._start),
             "peak_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000,
         }

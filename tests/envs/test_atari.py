@@ -8,6 +8,7 @@ from atari_dqn import Config, Environments, InputError
 from atari_dqn.envs.atari import AtariGame
 from atari_dqn.envs.environment import Environment
 from atari_dqn.envs.names import canonical
+from atari_dqn.envs.shrinking import Shrinker, shrink
 from atari_dqn.seeds import Purpose, Stream, episode_seed, generator
 
 gymnasium.register_envs(ale_py)
@@ -127,3 +128,12 @@ def test_a_score_counter_that_rolls_over_gives_the_points_that_were_won():
     rewards = [env.step(2).reward for _ in range(100)]
     assert min(rewards) == 0 < max(rewards) < 1000 and env.game._ale.getRAM()[0] == 0
     assert [env.game._points(change) for change in (-1, -1000, -999_900)] == [-1, -1000, 100]
+
+
+def test_shrinking_only_what_changed_gives_the_same_frames():
+    rng, shrinker, screen = np.random.default_rng(0), Shrinker(), np.zeros((210, 160), np.uint8)
+    for rows in rng.integers(0, 60, 100) ** 2 // 17:
+        screen = screen.copy()
+        screen[rng.integers(210, size=rows), rng.integers(160) :] = rng.integers(256, size=(rows, 1))
+        screen[rng.integers(210, size=rows)] = rng.integers(256, size=(rows, 160))
+        np.testing.assert_array_equal(shrinker(screen), shrink(screen))
