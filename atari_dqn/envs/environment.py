@@ -71,11 +71,16 @@ class Environment:
         return cv2.merge(self.recent) if len(self.recent) > 1 else self.recent[0]
 
     def step(self, action: np.ndarray) -> Feedback:
-        feedback = self._advance(action)
-        self.recent = [*self.recent[1:], self.game.observe()]
+        feedback = self.advance(action)
+        self.look()
         return feedback
 
-    def _advance(self, action: np.ndarray) -> Feedback:
+    def look(self) -> np.ndarray:
+        """The second half of a step. Returns the new frame."""
+        self.recent = [*self.recent[1:], self.game.observe()]
+        return self.recent[-1]
+
+    def advance(self, action: np.ndarray) -> Feedback:
         reward, terminated, truncated, life_lost = self.game.step(action)
         self.actions.append(action)
         self.score += reward
@@ -115,7 +120,7 @@ class Environment:
     def _play_on(self, state: State) -> bool:
         actions = state["actions"][len(self.actions) :]
         for steps_left, action in zip(range(len(actions), 0, -1), actions, strict=True):
-            feedback = self.step(action) if steps_left <= STACK_SIZE else self._advance(action)
+            feedback = self.step(action) if steps_left <= STACK_SIZE else self.advance(action)
             if feedback.terminated or feedback.truncated:
                 return False
         return self.digest == state["digest"]

@@ -50,17 +50,17 @@ class EnvironmentVector:
         return [env.recent for env in self._envs.values()]
 
     def step(self, actions: np.ndarray, with_infos: bool) -> Stepped:
-        feedbacks, frames, finished, infos = [], [], [], []
-        for index, env in self._envs.items():
-            feedback = env.step(actions[index])
-            feedbacks.append(tuple(feedback))
-            frames.append(env.recent[-1])
-            infos.append(env.game.info if with_infos else {})
+        envs, finished = self._envs, []
+        # Each kind of work in a row, because the emulator drives other code out of the processor's caches.
+        feedbacks = [env.advance(actions[index]) for index, env in envs.items()]
+        frames = np.array([env.look() for env in envs.values()])
+        infos = [env.game.info if with_infos else {} for env in envs.values()]
+        for (index, env), feedback in zip(envs.items(), feedbacks, strict=True):
             if feedback.terminated or feedback.truncated:
                 episode = Episode(index, env.score, len(env.actions), feedback.truncated)
                 self._start_episode(index)
                 finished.append((episode, env.recent[-1]))
-        return Stepped(feedbacks, np.array(frames), finished, infos)
+        return Stepped([*map(tuple, feedbacks)], frames, finished, infos)
 
     def save(self) -> list[State]:
         return [env.save() | {"started": self._started[index]} for index, env in self._envs.items()]

@@ -13,6 +13,7 @@ import sys
 import tempfile
 import time
 from argparse import ArgumentParser
+from pathlib import Path
 from typing import Any
 
 import atari_dqn
@@ -45,7 +46,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if arguments.here:
         train(arguments.folder, 2 * STEPS, lambda progress: os._exit(0))
-    if not os.path.exists(arguments.folder):
+    if not Path(arguments.folder).exists():
         train(arguments.folder, STEPS)
     assert run_info(arguments.folder)["episodes"] == 0
     new, resumed = [], []
