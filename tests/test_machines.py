@@ -18,7 +18,8 @@ from helpers import ROOT, Corridor, flags, launch, logged_step, train, wait_for
 import atari_dqn
 from atari_dqn import Config, InputError, RunError, machine, startup
 from atari_dqn.agents import runtime
-from atari_dqn.evaluation.screens import Video
+from atari_dqn.envs.game import Shot
+from atari_dqn.evaluation.video import Video
 from atari_dqn.runs.status import run_info
 from atari_dqn.spaces import STACK_SHAPE, Spaces
 
@@ -111,7 +112,7 @@ def test_an_early_ctrl_c_prints_no_traceback(seconds):
     assert b"Traceback" not in process.communicate()[1] and process.returncode in (130, -signal.SIGINT)
 
 
-@pytest.mark.parametrize("name", ["a.webm", "a.gif"])
+@pytest.mark.parametrize("name", ["a.webm", "a.mp4", "a.gif"])
 def test_a_video_on_a_full_disk_is_an_error_and_the_old_file_stays(name):
     Path(name).write_text("old")
     noise = np.random.default_rng(0).integers(256, size=(10, 64, 64, 3), dtype=np.uint8)
@@ -119,7 +120,7 @@ def test_a_video_on_a_full_disk_is_an_error_and_the_old_file_stays(name):
     resource.setrlimit(resource.RLIMIT_FSIZE, (2000, limits[1]))
     try:
         with pytest.raises(RunError, match=f"Cannot write {name}"):
-            Video(name).write(noise, 10)
+            Video(name).write(map(Shot, noise), 10)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert [file.read_text() for file in Path().iterdir()] == ["old"]

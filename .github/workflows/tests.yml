@@ -14,4 +14,5 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
+      - run: sudo apt-get update && sudo apt-get install --yes xvfb xdotool
       - run: .ci/run

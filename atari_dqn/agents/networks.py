@@ -20,7 +20,7 @@ from atari_dqn.agents.variables import variable_names
 from atari_dqn.config.groups import NetworkSettings
 from atari_dqn.config.parts import TORSOS
 from atari_dqn.errors import InputError
-from atari_dqn.spaces import Spaces
+from atari_dqn.spaces import FRAME_SIZE, STACK_SIZE, Spaces
 
 NetworkFactory = Callable[..., keras.Model]
 
@@ -74,7 +74,7 @@ def build_custom(factory: NetworkFactory, settings: NetworkSettings, spaces: Spa
 
     options = {"head": add_head} if "head" in inspect.signature(factory).parameters else {}
     model = factory(replace(spaces, observation_shape=spaces.input_shape), **options)
-    outputs = model(np.zeros((1, *spaces.input_shape), spaces.observation_dtype))
+    outputs = model(as_taken(model, np.zeros((1, *spaces.input_shape), spaces.observation_dtype)))
     if getattr(outputs, "shape", None) != (1, spaces.outputs):
         raise InputError(f"The network must give one output of shape (N, {spaces.outputs}).")
     if given:
@@ -95,7 +95,14 @@ def network_of(model: keras.Model, spaces: Spaces) -> Network:
 
 
 def through_model(model: keras.Model) -> Callable[..., Outputs]:
-    return lambda x, key, training: Outputs(None, q := model(x, training=training), q)
+    return lambda x, key, training: Outputs(None, q := model(as_taken(model, x), training=training), q)
+
+
+def as_taken(model: keras.Model, observations: Any) -> Any:
+    """A model from elsewhere may take its stack of frames first, as Gymnasium's wrappers give it."""
+    shapes = [tuple(each.shape[1:]) for each in getattr(model, "inputs", None) or ()]
+    first = shapes == [(STACK_SIZE, FRAME_SIZE, FRAME_SIZE)]
+    return keras.ops.transpose(observations, (0, 3, 1, 2)) if first else observations
 
 
 def choose_head(settings: NetworkSettings, spaces: Spaces) -> Head:

@@ -10,6 +10,7 @@ import tensorflow as tf
 
 from atari_dqn.agents.compiled import Compiled
 from atari_dqn.agents.network import Network
+from atari_dqn.agents.networks import as_taken
 from atari_dqn.errors import InputError, suggest
 from atari_dqn.spaces import STACK_SIZE
 
@@ -82,7 +83,7 @@ class Policy:
 
         def probe(inputs: tf.Tensor) -> Any:
             with self.source.in_use():
-                return model(inputs)
+                return model(as_taken(model, inputs))
 
         return self.compile(probe, self.spaces.inputs)
 

@@ -4,6 +4,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from atari_dqn.agents.networks import as_taken
 from atari_dqn.errors import InputError
 
 
@@ -23,7 +24,7 @@ class GradCam:
 
     def _evidence(self, observations: tf.Tensor, action: tf.Tensor) -> tf.Tensor:
         with tf.GradientTape() as tape:
-            features, q_values = self._model(observations)
+            features, q_values = self._model(as_taken(self._model, observations))
             chosen = q_values[0, action]
         return tf.nn.relu(tf.reduce_sum(tape.gradient(chosen, features) * features, axis=-1))[0]
 

@@ -12,7 +12,7 @@ from atari_dqn.config.groups import GROUPS
 from atari_dqn.config.values import as_typed
 from atari_dqn.errors import InputError, suggest
 from atari_dqn.evaluation.saved import SavedPolicy
-from atari_dqn.training.own_parts import KINDS, load_parts
+from atari_dqn.training.own_parts import CALLBACK, KINDS, load_parts
 
 
 class Parser(argparse.ArgumentParser):
@@ -86,13 +86,23 @@ def given_settings(arguments: argparse.Namespace) -> dict[str, Any]:
     return (plain_keys(read_toml(Path(file).expanduser())) if file else {}) | given
 
 
-def add_part_argument(parser: Parser) -> None:
-    text = f"a part of your own; the kinds are {', '.join(KINDS)}"
+def add_part_argument(parser: Parser, kinds: Collection[str] = (*KINDS, CALLBACK)) -> None:
+    text = f"a part of your own; the kinds are {', '.join(kinds)}"
     parser.add_argument("--part", action="append", default=[], metavar="KIND=module:name", help=text)
 
 
+def _named_parts(arguments: argparse.Namespace) -> list[tuple[str, str]]:
+    return [
+        (kind.strip().lower(), name) for kind, _, name in (part.partition("=") for part in arguments.part)
+    ]
+
+
 def given_parts(arguments: argparse.Namespace) -> dict[str, Any]:
-    return load_parts(**{kind.lower(): name for kind, _, name in (p.partition("=") for p in arguments.part)})
+    return load_parts(**{kind: name for kind, name in _named_parts(arguments) if kind != CALLBACK})
+
+
+def given_callbacks(arguments: argparse.Namespace) -> list[str]:
+    return [name for kind, name in _named_parts(arguments) if kind == CALLBACK]
 
 
 def add_policy_arguments(parser: Parser) -> None:
@@ -121,7 +131,7 @@ def add_play_arguments(parser: Parser, epsilon: float = 0.0) -> None:
 
 def add_video_arguments(parser: Parser, shows: str, required: bool = False) -> None:
     parser.add_argument(
-        "--video", required=required, metavar="FILE", help=f"write {shows} to a .webm or .gif file"
+        "--video", required=required, metavar="FILE", help=f"write {shows} to an .mp4, .webm or .gif file"
     )
     parser.add_argument("--video-seconds", type=float, metavar="S", help="its longest length [180; GIF 15]")
 

@@ -54,12 +54,12 @@ def _drop_unwritable_output() -> None:
 
 
 def build_parser() -> Parser:
-    from atari_dqn.cli import experiments, offline, overview, policies, runs
+    from atari_dqn.cli import experiments, offline, overview, play, policies, runs
 
     parser = Parser(prog="atari-dqn", description="Train, resume and watch double DQN agents.")
     parser.add_argument("--version", action="version", version=f"atari-dqn {version('atari-dqn')}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (runs, policies, overview, experiments, offline):
+    for module in (runs, policies, play, overview, experiments, offline):
         module.add_commands(commands)
     return parser
 

@@ -8,6 +8,8 @@ from typing import Any
 import atari_dqn
 from atari_dqn.cli import arguments as common
 
+PARTS = ("env_factory", "wrapper", "network")  # those that playing needs
+
 
 def add_commands(commands: Any) -> None:
     parser = common.add_command(commands, "evaluate", evaluate)
@@ -22,6 +24,10 @@ def add_commands(commands: Any) -> None:
     parser.add_argument(
         "--auto-serve", action=BooleanOptionalAction, help="press FIRE after a lost life [as trained]"
     )
+    parser.add_argument("--frame-skip", metavar="N", help="frames for which an action is held [as trained]")
+    parser.add_argument("--frame-pool", metavar="N", help="frames whose maximum is seen [as trained]")
+    parser.add_argument("--rom", metavar="FILE", help="a patched copy of the game")
+    common.add_part_argument(parser, PARTS)
     parser.add_argument("--baseline", action="store_true", help="also score a random policy")
     common.add_video_arguments(parser, "the best episode")
     parser.add_argument("--window", action="store_true", help="show the play live; Q closes the window")
@@ -34,7 +40,9 @@ def add_commands(commands: Any) -> None:
     common.add_json_argument(parser)
 
     parser = common.add_command(commands, "timeline", timeline)
-    parser.add_argument("path", metavar="DIR", help="a run that was trained with --keep-every")
+    parser.add_argument(
+        "paths", nargs="+", metavar="PATH", help="several policies, or one run with --keep-every"
+    )
     common.add_video_arguments(parser, "up to eight policies", required=True)
     common.add_play_arguments(parser)
 
@@ -47,7 +55,8 @@ def add_commands(commands: Any) -> None:
 def evaluate(arguments: Namespace) -> int:
     """Score the greedy policy, and watch it play."""
     protocol = common.picked(arguments, "path which episodes seed epsilon sticky max_episode_steps env")
-    protocol |= common.picked(arguments, "env_args mode difficulty auto_serve")
+    protocol |= common.picked(arguments, "env_args mode difficulty auto_serve frame_skip frame_pool rom")
+    protocol |= {kind: part for kind, part in common.given_parts(arguments).items() if kind in PARTS}
     with redirect_stdout(sys.stderr):  # a user's environment may print
         result = atari_dqn.evaluate(**protocol, **common.picked(arguments, "video video_seconds window"))
         protocol["epsilon"] = 1.0
@@ -86,11 +95,11 @@ def inspect(arguments: Namespace) -> int:
 
 
 def timeline(arguments: Namespace) -> int:
-    """Film a run's kept policies side by side, to watch it learn."""
+    """Film several agents side by side, or a run's kept policies, to watch it learn."""
     from atari_dqn.evaluation.timeline import timeline
 
-    steps = timeline(**common.picked(arguments, "path video video_seconds seed epsilon env"))
-    print(f"The video is in {arguments.video}. It shows steps {'; '.join(f'{step:,}' for step in steps)}.")
+    shown = timeline(**common.picked(arguments, "paths video video_seconds seed epsilon env"))
+    print(f"The video is in {arguments.video}. It shows {'; '.join(shown)}.")
     return 0
 
 

@@ -12,6 +12,7 @@ import atari_dqn
 from atari_dqn.cli import arguments as common
 from atari_dqn.config.config import Config, applicable
 from atari_dqn.config.files import newest_preset
+from atari_dqn.envs import names
 from atari_dqn.runs.folder import RunFolder
 from atari_dqn.runs.status import PAUSED
 from atari_dqn.startup import load_tensorflow
@@ -51,7 +52,11 @@ def train(arguments: Namespace) -> int:
         extras = Extras(common.given_parts(arguments), init_from=arguments.init_from)
         return _show(plan_training(config, arguments.run, extras), extras)
     options = common.picked(arguments, "run init_from window") | common.given_parts(arguments)
-    return conclude(atari_dqn.train(config, **options), arguments.part)
+    return conclude(
+        atari_dqn.train(config, callbacks=common.given_callbacks(arguments), **options),
+        arguments.part,
+        rom=names.canonical(config.given()).get("rom", ""),
+    )
 
 
 def resume(arguments: Namespace) -> int:
@@ -59,8 +64,9 @@ def resume(arguments: Namespace) -> int:
     settings, parts = common.given_settings(arguments), common.given_parts(arguments)
     if arguments.dry_run:
         return _show(plan_resume(Config(**settings), arguments.run, Extras(parts)), Extras(parts))
-    result = atari_dqn.resume(arguments.run, window=arguments.window, **settings, **parts)
-    return conclude(result, arguments.part, repeatable="budget" not in settings)
+    options = {"window": arguments.window, "callbacks": common.given_callbacks(arguments)}
+    result = atari_dqn.resume(arguments.run, **options, **settings, **parts)
+    return conclude(result, arguments.part, repeatable="budget" not in settings, rom=settings.get("rom", ""))
 
 
 def _show(plan: Plan, extras: Extras) -> int:
@@ -77,15 +83,17 @@ def _show(plan: Plan, extras: Extras) -> int:
     return 0
 
 
-def conclude(result: Result, parts: Sequence[str] = (), repeatable: bool = True) -> int:
+def conclude(result: Result, parts: Sequence[str] = (), repeatable: bool = True, rom: str = "") -> int:
     """Says what to type next, and returns the exit status."""
     folder = RunFolder(result.run)
     config, identity = folder.config(), folder.identity()
     env = config.env or "ENV"
     where = [f"./{result.run}" if str(result.run).startswith("-") else str(result.run)]
-    where += ["--env", env] if ":" in env or env == "ENV" else []
+    where += ["--env", env] if ":" in env or (env == "ENV" and not identity.has_own_env) else []
+    where += ["--rom", rom or "FILE"] if config.rom_sha256 else []
+    where += [f"--part={part}" for part in parts]
     program = os.environ.get("ATARI_DQN_COMMAND", "atari-dqn")
-    go_on = shlex.join([program, "resume", *where, *(f"--part={part}" for part in parts)])
+    go_on = shlex.join([program, "resume", *where])
     say(f"{result.status.capitalize()} at step {result.step:,}, saved in {result.run}.")
     if result.status != "finished":
         say("To go on, run the same command again." if repeatable else "Its new length is saved.")
@@ -98,9 +106,9 @@ def conclude(result: Result, parts: Sequence[str] = (), repeatable: bool = True)
     so_far = "" if result.status == "finished" else " with what it has learned so far"
     if identity.spaces.frames:
         say(f"To watch it play{so_far} (--window shows it live):")
-        where += ["--video", "play.webm"]
+        where += ["--video", "play.mp4"]
     else:
-        say(f"To score it{so_far} (and with --video play.webm or --window, to watch it play):")
+        say(f"To score it{so_far} (and with --video play.mp4 or --window, to watch it play):")
     say(" ", shlex.join([program, "evaluate", *where]))
     return exit_status(result)
 

@@ -82,7 +82,7 @@ def missing_traits(name: str, traits: Collection[str]) -> list[str]:
 
 def applicable(config: Config, traits: Collection[str]) -> dict[str, Any]:
     """The settings that apply to a run with these traits, as TOML can hold them."""
-    values = config.model_dump(mode="json", exclude_none=True)
+    values = config.model_dump(mode="json", exclude_none=True, exclude={"rom"})  # a folder holds no path
     return {name: value for name, value in values.items() if not missing_traits(name, traits)}
 
 

@@ -79,6 +79,13 @@ class EnvSettings(Seeded):
     difficulty: Annotated[Count | None, NoneByName] = setting(
         None, "its difficulty; none is its usual one", needs="atari"
     )
+    frame_skip: PositiveCount = setting(4, "frames for which each action is held", needs="atari", le=60)
+    frame_pool: PositiveCount = setting(
+        2, "last frames whose brightest pixels are seen; a new run on pacman takes 4", needs="atari", le=16
+    )
+    rom: str = setting("", "a patched copy of the game, given at each launch", needs="atari", free=True)
+    rom_sha256: str = setting("", "the hash of that file, which a new run records", needs="atari")
+    wrapped: str = setting("", "the game under your wrappers, which a new run finds", needs="atari")
     auto_serve: bool = setting(
         True, "in evaluations, press FIRE at the start and after a lost life", needs="atari"
     )
@@ -97,6 +104,11 @@ class EnvSettings(Seeded):
     restore_envs: bool = setting(
         True, "on resume, play open episodes again instead of starting new ones", needs="online", free=True
     )
+
+    @property
+    def game(self) -> str:
+        """What its scores are compared as."""
+        return self.wrapped or self.env
 
 
 class ReplaySettings(Clock):
@@ -122,6 +134,9 @@ class ReplaySettings(Clock):
         1.0, "lambda of returns over those steps, or over n_step; 1 gives n-step returns", needs="dqn online"
     )
     clip_rewards: bool = setting(False, "learn from the sign of each reward", needs="online")
+    reward_limit: float = setting(
+        0.0, "learn from rewards that are cut off at plus and minus this; 0 is off", needs="online", ge=0
+    )
     life_loss_terminal: bool = setting(False, "learn as if a lost life ended the game", needs="atari online")
     prioritized: bool = setting(False, "replay steps with large TD errors more often", needs="online")
     priority_exponent: Probability = setting(0.5, "alpha of prioritised replay", needs="online")

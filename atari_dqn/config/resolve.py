@@ -50,10 +50,10 @@ def resolve(
 def choose_preset_family(env: str, spaces: Spaces, traits: Collection[str]) -> str:
     if "online" not in traits:
         return "offline-frames" if spaces.frames else "offline"
+    if "atari" in traits and spaces.discrete:
+        return "fast" if spaces.frames else "ram"
     if spaces.frames:
-        return "fast" if "atari" in traits else "pixels"
-    if "atari" in traits:
-        return "ram"
+        return "pixels"
     if not spaces.discrete:
         return "continuous"
     return PRESET_BY_ENV.get(env.lower().rpartition("-v")[0], "vector")

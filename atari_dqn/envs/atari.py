@@ -4,38 +4,40 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from ale_py import Action, ALEInterface, ALEState, LoggerMode, roms
+from ale_py import Action, ALEInterface, ALEState, LoggerMode
 
 from atari_dqn.config.groups import EnvSettings
-from atari_dqn.envs import snapshots
-from atari_dqn.envs.game import Feedback
+from atari_dqn.envs import cartridges, snapshots
+from atari_dqn.envs.game import Feedback, Shot
 from atari_dqn.envs.shrinking import Shrinker
 from atari_dqn.errors import InputError
 from atari_dqn.seeds import Stream, generator
 from atari_dqn.spaces import COLOR_STACK_SHAPE, STACK_SHAPE, Spaces
 from atari_dqn.state import State
 
-FRAMES_PER_STEP = 4
+FRAMES_PER_STEP = 4  # usually
 MAX_FRAMES = 108_000  # half an hour of play
 
 
 class AtariGame:
     """An episode depends on its seed and actions alone, whatever the emulator played before."""
 
-    max_steps = MAX_FRAMES // FRAMES_PER_STEP
     own_limit: int | None = None
     pictures_per_second = 60.0
-    steps_per_second = pictures_per_second / FRAMES_PER_STEP
 
-    def __init__(self, settings: EnvSettings, rendering: bool = False) -> None:
+    def __init__(
+        self, settings: EnvSettings, rendering: bool = False, ale: ALEInterface | None = None
+    ) -> None:
         self._rendering = rendering
-        self._pictures: list[np.ndarray] = []
+        self._shots: list[Shot] = []
         ALEInterface.setLoggerMode(LoggerMode.Error)
-        ale = self._ale = ALEInterface()
+        ale = self._ale = ale or ALEInterface()
+        ale.setInt("max_num_frames_per_episode", 0)
+        ale.setBool("sound_obs", rendering)
         ale.setInt("random_seed", 0)
         # The emulator's own sticky actions have state that cannot be restored, so `step` draws them.
         ale.setFloat("repeat_action_probability", 0.0)
-        ale.loadROM(str(roms.get_rom_path(settings.env)))
+        cartridges.load(ale, settings)
         self._choose("mode", settings, ale.getAvailableModes(), ale.setMode)
         self._choose("difficulty", settings, ale.getAvailableDifficulties(), ale.setDifficulty)
         self._power_on = ale.cloneState(include_rng=True)
@@ -45,7 +47,7 @@ class AtariGame:
 
         self._ram, color = settings.observe == "ram", settings.observe == "color"
         self._grab = ale.getScreenRGB if color else ale.getScreenGrayscale
-        self._screens = np.zeros((2, *self._grab().shape), np.uint8)
+        self.set_frames(settings.frame_skip, settings.frame_pool)
         shape = ale.getRAM().shape if self._ram else COLOR_STACK_SHAPE if color else STACK_SHAPE
         screen = f"the screen in {'colour' if color else 'grey'} at 84x84, in stacks of four"
         self.description = "the console's 128 bytes of memory" if self._ram else screen
@@ -53,6 +55,15 @@ class AtariGame:
         self.spaces = Spaces(shape, action_names=names)
         has_fire = Action.FIRE in ale.getMinimalActionSet()
         self.serve_action = names.index("FIRE") if has_fire and settings.auto_serve else None
+
+    def set_frames(self, skip: int, pool: int) -> None:
+        self._skip, self._grabs = skip, 0
+        self._screens = np.zeros((pool, *self._grab().shape), np.uint8)  # a ring
+        self.max_steps, self.steps_per_second = MAX_FRAMES // skip, self.pictures_per_second / skip
+
+    @property
+    def atari(self) -> "AtariGame":
+        return self
 
     @staticmethod
     def _choose(
@@ -87,19 +98,20 @@ class AtariGame:
 
     def step(self, action: np.ndarray) -> Feedback:
         ale, chosen = self._ale, self._actions[action]
-        lives, reward, self._pictures = ale.lives(), 0, []
-        for frame in range(FRAMES_PER_STEP):
+        lives, reward, self._shots = ale.lives(), 0, []
+        for frame in range(self._skip):
             if not self._sticky or self._rng.random() >= self._sticky:
                 self._held = chosen
             if change := ale.act(self._held):
                 reward += self._points(change)
             if self._rendering:
-                self._pictures.append(self.render())
+                self._shots.append(Shot(self.render(), ale.getAudio()))
             if ale.game_over():
                 self._screens[:] = self._grab()
                 break
-            if frame >= FRAMES_PER_STEP - 2:
-                self._grab(self._screens[frame % 2])
+            if frame >= self._skip - len(self._screens):
+                self._grabs += 1
+                self._grab(self._screens[self._grabs % len(self._screens)])
         return Feedback(float(reward), ale.game_over(), False, ale.lives() < lives)
 
     def _points(self, change: int) -> int:
@@ -112,10 +124,11 @@ class AtariGame:
         return change
 
     def observe(self) -> np.ndarray:
-        if self._ram:
-            return self._ale.getRAM() / np.float32(255)
+        return self.unshrunk() / np.float32(255) if self._ram else self._shrink(self.unshrunk())
+
+    def unshrunk(self) -> np.ndarray:
         # Many sprites are drawn on every other frame only.
-        return self._shrink(np.maximum(self._screens[0], self._screens[1]))
+        return self._ale.getRAM() if self._ram else self._screens.max(axis=0)
 
     def fingerprint(self) -> bytes:
         return self._ale.getRAM().tobytes()
@@ -142,8 +155,8 @@ class AtariGame:
     def render(self) -> np.ndarray:
         return self._ale.getScreenRGB()
 
-    def pictures(self) -> list[np.ndarray]:
-        return self._pictures
+    def shots(self) -> list[Shot]:
+        return self._shots
 
     def close(self) -> None:
         """The emulator holds nothing but memory."""

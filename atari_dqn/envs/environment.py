@@ -15,6 +15,7 @@ from atari_dqn.envs.game import Feedback, Game
 from atari_dqn.envs.gym import GymGame
 from atari_dqn.envs.isolated import IsolatedGame
 from atari_dqn.envs.registry import make_registered
+from atari_dqn.envs.wrapped import WrappedGame, Wrapping, atari_env
 from atari_dqn.errors import InputError
 from atari_dqn.opencv import cv2
 from atari_dqn.spaces import STACK_SIZE
@@ -30,23 +31,30 @@ INSTANCE = (
 
 
 def make_game(settings: EnvSettings, factory: EnvFactory | None = None, rendering: bool = False) -> Game:
-    if isinstance(factory, gymnasium.Env):
-        raise InputError(INSTANCE)
     if settings.isolate:
         there = settings.model_copy(update={"isolate": False})
         return IsolatedGame(partial(make_game, there, factory, rendering), settings.env)
+    wrapping, factory = (factory, factory.factory) if isinstance(factory, Wrapping) else (None, factory)
+    if isinstance(factory, gymnasium.Env):
+        raise InputError(INSTANCE)
+    spelled = names.canonical(settings.model_dump(include={"env", "sticky", "observe"}, exclude_unset=True))
+    renders = rendering and not settings.wrapped  # the emulator under wrappers gives its own pictures
     if factory:
-        env = factory(**settings.env_args | ({"render_mode": "rgb_array"} if rendering else {}))
+        env = factory(**settings.env_args | ({"render_mode": "rgb_array"} if renders else {}))
         if not isinstance(env, gymnasium.Env):
             raise InputError(f"env_factory must return a gymnasium.Env, not {type(env).__name__}.")
-        return GymGame(env, settings)
-    spelled = names.canonical(settings.model_dump(include={"env", "sticky", "observe"}, exclude_unset=True))
-    if names.is_atari(spelled.get("env", "")):
-        return AtariGame(settings.model_copy(update=spelled), rendering)
-    if not settings.env:
+    elif names.is_atari(spelled.get("env", "")):
+        settings = settings.model_copy(update=spelled)
+        if not wrapping:
+            return AtariGame(settings, rendering)
+        env = atari_env(settings)
+    elif settings.env:
+        limit = {"max_episode_steps": settings.max_episode_steps} if settings.max_episode_steps else {}
+        env = make_registered(settings.env, settings.env_args | limit, renders)
+    else:
         raise InputError('No environment is named. Give one, such as env="pong".')
-    limit = {"max_episode_steps": settings.max_episode_steps} if settings.max_episode_steps else {}
-    return GymGame(make_registered(settings.env, settings.env_args | limit, rendering), settings)
+    env = wrapping(env) if wrapping else env
+    return WrappedGame(env, settings, rendering) if settings.wrapped else GymGame(env, settings)
 
 
 class Environment:
@@ -60,11 +68,16 @@ class Environment:
 
     def start(self, seed: int) -> None:
         self.game.reset(seed)
-        self.seed, self.score = seed, 0.0
+        self.seed, self.reward_sum = seed, 0.0
         self.actions: list[np.ndarray] = []
         self.digest = zlib.crc32(self.game.fingerprint())
         self.recent = [self.game.observe()] * self.game.spaces.history
         self._snapshots: list[State] = []
+
+    @property
+    def score(self) -> float:
+        """Under wrappers, an Atari game's own points. Otherwise the sum of the rewards."""
+        return self.game.score if isinstance(self.game, WrappedGame) else self.reward_sum
 
     @property
     def observation(self) -> np.ndarray:
@@ -83,11 +96,11 @@ class Environment:
     def advance(self, action: np.ndarray) -> Feedback:
         reward, terminated, truncated, life_lost = self.game.step(action)
         self.actions.append(action)
-        self.score += reward
+        self.reward_sum += reward
         self.digest = zlib.crc32(struct.pack("<d", reward) + self.game.fingerprint(), self.digest)
         steps = len(self.actions)
         if self._atari and not steps % SNAPSHOT_EVERY and (snapshot := self._atari.snapshot()):
-            so_far = {"steps": steps, "score": self.score, "digest": self.digest}
+            so_far = {"steps": steps, "score": self.reward_sum, "digest": self.digest}
             self._snapshots = [*self._snapshots[-1:], snapshot | so_far]
         return Feedback(
             reward, terminated, (truncated or steps >= self.max_steps) and not terminated, life_lost
@@ -111,7 +124,7 @@ class Environment:
             self.start(state["seed"])
             self._atari.jump_to(snapshot)
             self.actions = list(state["actions"][: snapshot["steps"]])
-            self.score, self.digest, self._snapshots = snapshot["score"], snapshot["digest"], [snapshot]
+            self.reward_sum, self.digest, self._snapshots = snapshot["score"], snapshot["digest"], [snapshot]
             if self._play_on(state) and self._whole_state() == snapshot["leads_to"]:
                 return True
         self.start(state["seed"])

@@ -1,10 +1,13 @@
 """What the rest of the package asks of an Atari game or a Gymnasium environment."""
 
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
 from atari_dqn.spaces import Spaces
+
+if TYPE_CHECKING:
+    from atari_dqn.envs.atari import AtariGame
 
 
 class Feedback(NamedTuple):
@@ -12,6 +15,11 @@ class Feedback(NamedTuple):
     terminated: bool
     truncated: bool
     life_lost: bool
+
+
+class Shot(NamedTuple):
+    picture: np.ndarray  # in RGB
+    sound: np.ndarray | None = None  # bytes of the wave that goes with it
 
 
 class Game(Protocol):
@@ -27,6 +35,10 @@ class Game(Protocol):
     pictures_per_second: float
     serve_action: int | None
     """The action that puts the ball into play, in games that wait for one."""
+
+    @property
+    def atari(self) -> "AtariGame | None":
+        """Itself, or the one under its wrappers."""
 
     @property
     def info(self) -> dict[str, Any]:
@@ -45,7 +57,7 @@ class Game(Protocol):
     def render(self) -> np.ndarray:
         """The screen in RGB."""
 
-    def pictures(self) -> list[np.ndarray]:
+    def shots(self) -> list[Shot]:
         """Every screen of the last step, if the game was made for rendering."""
 
     def close(self) -> None: ...

@@ -10,7 +10,7 @@ import numpy as np
 
 from atari_dqn.config.groups import EnvSettings
 from atari_dqn.envs.actions import DiscreteActions, actions_for, find_mask
-from atari_dqn.envs.game import Feedback
+from atari_dqn.envs.game import Feedback, Shot
 from atari_dqn.envs.observations import Misfit, reader_for
 from atari_dqn.envs.registry import CANNOT_RENDER
 from atari_dqn.errors import InputError, RunError, blame_environment
@@ -28,11 +28,12 @@ OLD_INTERFACE = ("values to unpack (expected 5", "unexpected keyword argument 's
 
 
 class GymGame:
+    atari: Any = None
     serve_action: int | None = None
     _raw: Any  # the last observation, as the environment gave it
 
     def __init__(self, env: gymnasium.Env, settings: EnvSettings) -> None:
-        self._env, self.name = env, settings.env or type(env.unwrapped).__name__
+        self.env, self.name = env, settings.env or type(env.unwrapped).__name__
         for space in ("observation_space", "action_space"):
             if not isinstance(getattr(env, space, None), gymnasium.Space):
                 raise InputError(
@@ -58,14 +59,14 @@ class GymGame:
         self.pictures_per_second = self.steps_per_second
 
     def reset(self, seed: int) -> None:
-        result = self._call("reset", lambda: self._env.reset(seed=seed))
+        result = self._call("reset", lambda: self.env.reset(seed=seed))
         if not (isinstance(result, tuple | list) and len(result) == 2 and isinstance(result[1], dict | None)):
             raise InputError(f"{self.name}.reset {REMEDIES['reset']}")
         self._first_step = True
         self._take_in("reset", result[0], result[1], ended=False)
 
     def step(self, action: np.ndarray) -> Feedback:
-        result = self._call("step", lambda: self._env.step(self._actions.native(action)))
+        result = self._call("step", lambda: self.env.step(self._actions.native(action)))
         if not (isinstance(result, tuple | list) and len(result) == 5):
             raise InputError(f"{self.name}.step {REMEDIES['step']}")
         observation, *facts, info = result
@@ -111,7 +112,7 @@ class GymGame:
         self._observation = converted
 
     def offered_mask(self) -> Any:
-        return self._call("action_masks", lambda: find_mask(self._env, self._raw, self.info))
+        return self._call("action_masks", lambda: find_mask(self.env, self._raw, self.info))
 
     def _mask(self, ended: bool) -> np.ndarray:
         assert isinstance(self._actions, DiscreteActions)
@@ -126,7 +127,7 @@ class GymGame:
 
     def outside_space(self) -> bool:
         """Whether the observation passes the bounds of its Box, which the network does not mind."""
-        space = self._env.observation_space
+        space = self.env.observation_space
         if not isinstance(space, gymnasium.spaces.Box) or self.spaces.frames:
             return False
         values = np.reshape(self._raw, space.shape)
@@ -139,10 +140,10 @@ class GymGame:
         return self._observation.tobytes()
 
     def render(self) -> np.ndarray:
-        if self._env.render_mode != "rgb_array" or "rgb_array" not in self._env.metadata["render_modes"]:
+        if self.env.render_mode != "rgb_array" or "rgb_array" not in self.env.metadata["render_modes"]:
             raise InputError(CANNOT_RENDER)
         try:
-            picture = np.asarray(self._call("render", self._env.render))
+            picture = np.asarray(self._call("render", self.env.render))
         except gymnasium.error.DependencyNotInstalled as error:
             raise InputError(f"Rendering needs a package: {error}") from error
         if picture.ndim not in (2, 3):
@@ -152,11 +153,11 @@ class GymGame:
         picture = np.atleast_3d(picture.astype(np.uint8))
         return np.ascontiguousarray(picture[..., :3] if picture.shape[2] > 1 else picture.repeat(3, axis=2))
 
-    def pictures(self) -> list[np.ndarray]:
-        return [self.render()]
+    def shots(self) -> list[Shot]:
+        return [Shot(self.render())]
 
     def close(self) -> None:
-        self._env.close()
+        self.env.close()
 
 
 def _time_limit(env: Any) -> int | None:

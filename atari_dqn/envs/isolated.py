@@ -9,11 +9,13 @@ import gymnasium
 from atari_dqn.envs.game import Game
 from atari_dqn.envs.worker import Worker
 
-METHODS = ("reset", "step", "observe", "fingerprint", "render", "pictures", "offered_mask", "outside_space")
+METHODS = ("reset", "step", "observe", "fingerprint", "render", "shots", "offered_mask", "outside_space")
 
 
 class IsolatedGame:
     """Stands in for the `GymGame` that `make` returns there."""
+
+    atari = None
 
     def __init__(self, make: Callable[[], Game], name: str) -> None:
         self._worker = Worker(partial(_registered, make, gymnasium.registry.get(name)))

@@ -35,7 +35,8 @@ def signature(episodes: list[State], settings: EnvSettings) -> str:
     snapshots = [episode["snapshot"]["emulator"] for episode in episodes if episode.get("snapshot")]
     if not snapshots or not (key := _key()):
         return ""
-    emulator = [ale_py.__version__, platform.machine(), settings.env, settings.mode, settings.difficulty]
+    emulator = [ale_py.__version__, platform.machine(), settings.env, settings.rom_sha256]
+    emulator += [str(settings.mode), str(settings.difficulty)]
     hashes = [hashlib.sha256(snapshot.tobytes()).hexdigest() for snapshot in snapshots]
     return hmac.new(key, json.dumps(emulator + hashes).encode(), "sha256").hexdigest()
 

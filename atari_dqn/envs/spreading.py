@@ -15,10 +15,11 @@ SLOW_PACKAGES = ("gymnasium.envs.box2d.car_racing", "gymnasium.envs.mujoco")
 
 def spreads(settings: EnvSettings, factory: EnvFactory | None) -> bool:
     """Users' own environments stay here: they may share state with a script, which no check could see."""
-    if factory or settings.isolate:
+    if factory or settings.isolate or settings.wrapped:
         return False
-    if spec := gymnasium.registry.get(settings.env):
-        return str(spec.entry_point).startswith((*SLOW_PACKAGES, "ale_py"))
+    spec = gymnasium.registry.get(settings.env)
+    if spec and str(spec.entry_point).startswith(SLOW_PACKAGES):  # and not a script's own name for one
+        return str(spec.entry_point).endswith((f":{spec.name}", f":{spec.name}Env"))
     return names.is_atari(names.canonical({"env": settings.env})["env"])
 
 

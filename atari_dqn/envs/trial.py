@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from atari_dqn.config.groups import EnvSettings
+from atari_dqn.envs import cartridges, names
 from atari_dqn.envs.atari import AtariGame
 from atari_dqn.envs.environment import EnvFactory, Environment
-from atari_dqn.envs.gym import STEPS_IF_ENDLESS
+from atari_dqn.envs.gym import STEPS_IF_ENDLESS, GymGame
+from atari_dqn.envs.wrapped import settings_under
 from atari_dqn.spaces import Spaces
 
 log = logging.getLogger("atari_dqn")
@@ -32,22 +34,34 @@ class Findings(NamedTuple):
 def try_out(settings: EnvSettings, factory: EnvFactory | None) -> Findings:
     found: dict[str, Any] = {}
     unset = {"action_masks", "isolate"} - settings.model_fields_set
+    if settings.rom:
+        found["rom_sha256"] = cartridges.sha256(settings.rom)
     with closing(Environment(settings, factory)) as env:
         game: Any = env.game
         if isinstance(game, AtariGame):
-            return Findings(game.spaces, found, game.description, reproducible=True)
+            return Findings(
+                game.spaces, found | _unset(names.needs(settings.env), settings), game.description, True
+            )
         env.start(0)
+        if settings.wrapped:
+            found["frame_skip"] = game.frame_skip
         if game.own_limit and game.own_limit > game.max_steps == STEPS_IF_ENDLESS:
             found["max_episode_steps"] = game.own_limit
-        if "action_masks" in unset and game.can_mask and game.offered_mask() is not None:
+        if type(game) is GymGame and (under := _unset(settings_under(game.env), settings)).get("wrapped"):
+            found = under
+        elif "action_masks" in unset and game.can_mask and game.offered_mask() is not None:
             found["action_masks"] = True
-        elif "isolate" in unset and not _shares_a_process(env, settings, factory):
+        elif "isolate" in unset and not settings.wrapped and not _shares_a_process(env, settings, factory):
             found["isolate"] = True
         else:
             alone = "; each environment has a process of its own" * settings.isolate
             return Findings(game.spaces, found, game.description + alone, is_reproducible(env))
     again = try_out(settings.model_copy(update=found), factory)
     return again._replace(settings=found | again.settings)
+
+
+def _unset(found: dict[str, Any], settings: EnvSettings) -> dict[str, Any]:
+    return {name: value for name, value in found.items() if name not in settings.model_fields_set}
 
 
 def _shares_a_process(env: Environment, settings: EnvSettings, factory: EnvFactory | None) -> bool:

@@ -1,14 +1,13 @@
 """Plays whole episodes with a fixed policy, apart from training and its random streams."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
 from atari_dqn.config.groups import EnvSettings
-from atari_dqn.envs.atari import AtariGame
 from atari_dqn.envs.environment import EnvFactory
 from atari_dqn.envs.spreading import affordable, spare_workers, spreads
 from atari_dqn.envs.stacks import Stacks
@@ -23,6 +22,8 @@ from atari_dqn.terminal import StatusLine
 # Q-values differ in their last bits with the batch size, enough to flip a tie, so there is only one.
 BATCH = 10
 SHORT_CAP = 1_000  # steps: such episodes end before a worker has started
+
+ATARI_RULES = {field.name for field in fields(Protocol)} - {"epsilon", "max_episode_steps", "auto_serve"}
 
 Act = Callable[[np.ndarray], np.ndarray]
 Watch = Callable[[int, int], None]
@@ -50,7 +51,6 @@ class Arena:
         self._local = EpisodeGroup(settings, factory, rendering)
         self._workers: list[Worker] = []
         self.game, self._cap = self._local.env(0).game, self._local.env(0).max_steps
-        self._atari = isinstance(self.game, AtariGame)
         self._spreads = spreads(settings, factory) and self._cap > SHORT_CAP
 
     def _empty_batch(self) -> np.ndarray:
@@ -125,15 +125,17 @@ class Arena:
     def score(self, outcomes: Iterable[Outcome], seeds: Sequence[int], epsilon: float) -> Evaluation:
         """Lists the episodes in the order of their seeds."""
         by_seed = {outcome.seed: outcome for outcome in outcomes}
-        _, scores, lengths, capped, plays = map(list, zip(*(by_seed[seed] for seed in seeds), strict=True))
+        _, scores, lengths, capped, plays, sums = map(
+            list, zip(*(by_seed[seed] for seed in seeds), strict=True)
+        )
         settings, distinct = self.settings, len(set(zip(scores, plays, strict=True)))
         protocol = Protocol(epsilon, self._cap)
-        if self._atari:
-            atari = settings.model_dump(
-                include={"sticky", "noops", "full_action_space", "mode", "difficulty", "observe"}
-            )
+        if self.game.atari:
+            atari = settings.model_dump(include=ATARI_RULES)
             protocol = replace(protocol, auto_serve=self.game.serve_action is not None, **atari)
-        return Evaluation(settings.env, scores, lengths, capped, distinct, protocol)
+        return Evaluation(
+            settings.game, scores, lengths, capped, distinct, protocol, sums if sums != scores else None
+        )
 
     def is_reproducible(self) -> bool:
         return is_reproducible(self._local.env(0))

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from atari_dqn.config.groups import EnvSettings
-from atari_dqn.envs.atari import AtariGame
 from atari_dqn.envs.environment import EnvFactory, Environment
 from atari_dqn.envs.game import Feedback
 from atari_dqn.seeds import Stream, generator
@@ -18,6 +17,7 @@ class Outcome(NamedTuple):
     length: int
     capped: bool
     play: int  # a hash that is the same for repeats of one game
+    reward_sum: float
 
 
 class EpisodeStep(NamedTuple):
@@ -35,12 +35,8 @@ class EpisodeStep(NamedTuple):
     def outcome(self) -> Outcome:
         env = self.env
         # Frame counters in RAM make every start look new, so on Atari the actions are compared.
-        play = (
-            zlib.crc32(np.array(env.actions, int).tobytes())
-            if isinstance(env.game, AtariGame)
-            else env.digest
-        )
-        return Outcome(env.seed, env.score, len(env.actions), self.feedback.truncated, play)
+        play = zlib.crc32(np.array(env.actions, int).tobytes()) if env.game.atari else env.digest
+        return Outcome(env.seed, env.score, len(env.actions), self.feedback.truncated, play, env.reward_sum)
 
 
 class ScoredEpisode:

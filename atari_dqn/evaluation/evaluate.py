@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -15,12 +15,14 @@ import numpy as np
 from atari_dqn.config.config import Config
 from atari_dqn.envs.environment import EnvFactory
 from atari_dqn.envs.trial import IRREPRODUCIBLE
+from atari_dqn.envs.wrapped import own_env
 from atari_dqn.errors import InputError
 from atari_dqn.evaluation.arena import episode_seeds, show_progress
 from atari_dqn.evaluation.episodes import EpisodeStep
 from atari_dqn.evaluation.saved import SavedPolicy
 from atari_dqn.evaluation.scores import Evaluation
-from atari_dqn.evaluation.screens import Video, Window, enlarge, require_display
+from atari_dqn.evaluation.screens import Window, enlarge, require_display
+from atari_dqn.evaluation.video import Video
 from atari_dqn.seeds import Purpose
 from atari_dqn.terminal import StatusLine
 
@@ -59,6 +61,10 @@ def evaluate(
     difficulty: int | None = None,
     auto_serve: bool | None = None,
     quiet: bool = False,
+    wrapper: Callable[..., Any] | None = None,
+    rom: str | Path | None = None,
+    frame_skip: int | None = None,
+    frame_pool: int | None = None,
 ) -> Evaluation:
     """Plays the greedy policy of a run folder (its best, or else its latest) or of a .keras file.
 
@@ -72,7 +78,8 @@ def evaluate(
     rendering = window or film is not None
     changes: dict[str, Any] = {"sticky": sticky, "max_episode_steps": max_episode_steps, "env_args": env_args}
     changes |= {"mode": mode, "difficulty": difficulty, "auto_serve": auto_serve}
-    with saved.arena(env, env_factory, rendering, **changes) as arena:
+    changes |= {"rom": rom and str(rom), "frame_skip": frame_skip, "frame_pool": frame_pool}
+    with saved.arena(env, own_env(env_factory, wrapper), rendering, **changes) as arena:
         act = saved.load(network).act
         if window:
             shown = _shown(arena.steps(act, seeds, epsilon))
@@ -84,8 +91,11 @@ def evaluate(
             if not arena.is_reproducible():
                 log.warning("The video shows a new episode, and not the best one: %s.", IRREPRODUCIBLE)
             best = arena.steps(act, [seeds[int(np.argmax(result.scores))]], epsilon)
-            pictures = (enlarge(picture) for step in best for picture in step.env.game.pictures())
-            film.write(pictures, arena.game.pictures_per_second)
+            shots = (shot for step in best for shot in step.env.game.shots())
+            film.write(
+                (shot._replace(picture=enlarge(shot.picture)) for shot in shots),
+                arena.game.pictures_per_second,
+            )
     return result
 
 
@@ -93,7 +103,7 @@ def _shown(steps: Iterator[EpisodeStep]) -> Iterator[EpisodeStep]:
     """Once the window is closed, the remaining episodes are played unseen, at full speed."""
     with closing(Window()) as window:
         for step in steps:
-            for picture in step.env.game.pictures() if window.open else ():
+            for picture, _ in step.env.game.shots() if window.open else ():
                 if window.open:
                     window.show(picture, step.env.game.pictures_per_second)
             yield step

@@ -6,14 +6,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
+from atari_dqn.envs.game import Shot
 from atari_dqn.errors import InputError
 from atari_dqn.evaluation import dashboard
 from atari_dqn.evaluation.episodes import EpisodeStep
 from atari_dqn.evaluation.evaluate import requested_episodes
 from atari_dqn.evaluation.saved import SavedPolicy
-from atari_dqn.evaluation.screens import Video
+from atari_dqn.evaluation.video import Video
 
 if TYPE_CHECKING:
     from atari_dqn.agents.policy import Policy
@@ -51,7 +50,7 @@ def inspect(
     ]
 
 
-def _pictures(policy: Policy, steps: Iterator[EpisodeStep]) -> Iterator[np.ndarray]:
+def _pictures(policy: Policy, steps: Iterator[EpisodeStep]) -> Iterator[Shot]:
     """Each shows the screen that a step led to, and what the policy makes of it."""
     from atari_dqn.agents.saliency import GradCam
 
@@ -63,6 +62,5 @@ def _pictures(policy: Policy, steps: Iterator[EpisodeStep]) -> Iterator[np.ndarr
         action = int(q_values.argmax())
         values.append(float(q_values.max()))
         heat = grad_cam(policy.spaces.inputs(observation), action) if grad_cam else None
-        yield dashboard.draw(
-            step.env.game.render(), heat, policy.spaces.action_names, q_values, action, values
-        )
+        screen, names = step.env.game.render(), policy.spaces.action_names
+        yield Shot(dashboard.draw(screen, heat, names, q_values, action, values))

@@ -64,17 +64,17 @@ class Player:
 
 
 class ScreenKeeper:
-    """Stands in for an environment's emulator and changes nothing, but keeps the screen before the last.
+    """Stands in for an environment's emulator and changes nothing, but keeps the screens before the last.
 
-    The network has learned on the brighter of those two, and ALE's environment returns only the last one.
+    The network has learned on the brightest of those, and ALE's environment returns only the last one.
     """
 
     def __init__(self, ale: Any) -> None:
         self._ale = ale
-        self.previous: np.ndarray | None = None
+        self.previous: deque[np.ndarray] = deque(maxlen=0)
 
     def act(self, *arguments: Any) -> Any:
-        self.previous = self._ale.getScreenRGB()
+        self.previous.append(self._ale.getScreenRGB())
         return self._ale.act(*arguments)
 
     def __getattr__(self, name: str) -> Any:
@@ -100,7 +100,15 @@ class AtariPlayer(Player):
         if self._unprocessed and not isinstance(game.ale, ScreenKeeper):
             game.ale = ScreenKeeper(game.ale)
         self._ale, self._color = game.ale, config.observe == "color"
-        self._repeats = FRAMES_PER_STEP if self._unprocessed and game._frameskip == 1 else 1
+        self._repeats, self._earlier = 1, config.frame_pool - 1
+        if self._unprocessed:
+            self._ale.previous = deque(maxlen=max(self._earlier, self._ale.previous.maxlen))
+            skip = game._frameskip if isinstance(game._frameskip, int) else FRAMES_PER_STEP
+            if config.frame_skip % skip:
+                raise InputError(
+                    f"This policy acts every {config.frame_skip} frames. Give the game frameskip=1."
+                )
+            self._repeats = config.frame_skip // skip
         self._serves = config.auto_serve and Action.FIRE in self._ale.getMinimalActionSet()
 
     def reset(self) -> None:
@@ -122,12 +130,29 @@ class AtariPlayer(Player):
         converted = self._read(observation)
         if not self.policy.spaces.frames:
             return converted / np.float32(255)
-        if not (self._unprocessed and self._calls and self._ale.previous is not None):
+        if not (self._unprocessed and self._calls and self._earlier):
             return converted
-        screens = [np.asarray(observation, np.uint8), self._ale.previous]
+        screens = [np.asarray(observation, np.uint8), *list(self._ale.previous)[-self._earlier :]]
         if not self._color:
             screens = [cv2.cvtColor(each, cv2.COLOR_RGB2GRAY) if each.ndim == 3 else each for each in screens]
-        return shrink(np.maximum(*screens))
+        return shrink(np.max(screens, axis=0))
+
+
+class WrappedPlayer(Player):
+    """For a policy that was trained under wrappers. It holds each action as long as it did then."""
+
+    def __init__(self, policy: Policy, config: Config, env: gymnasium.Env) -> None:
+        super().__init__(policy, config, env)
+        self._ale, self._skip = env.unwrapped.ale, config.frame_skip  # type: ignore[attr-defined]
+
+    def reset(self) -> None:
+        super().reset()
+        self._next_frame = 0
+
+    def act(self, observation: Any, info: dict[str, Any] | None = None) -> Any:
+        if (frame := self._ale.getEpisodeFrameNumber()) >= self._next_frame:
+            self._action, self._next_frame = super().act(observation, info), frame + self._skip
+        return self._action
 
 
 def load_player(
@@ -144,8 +169,9 @@ def load_player(
     saved = SavedPolicy.find(path, which, game or (env.spec.id if env.spec else None))
     config = saved.config
     if "atari" in saved.identity.traits or (names.is_atari(config.env) and not saved.identity.custom_parts):
-        if game != config.env:
-            raise InputError(f"{saved.file} is a model for {config.env}. Give it that game's environment.")
-        return AtariPlayer(saved.load(network), config, env)
+        if game != config.game:
+            raise InputError(f"{saved.file} is a model for {config.game}. Give it that game's environment.")
+        if not config.wrapped:
+            return AtariPlayer(saved.load(network), config, env)
     saved.require_fit(GymGame(env, config).spaces)
-    return Player(saved.load(network), config, env)
+    return (WrappedPlayer if config.wrapped else Player)(saved.load(network), config, env)

@@ -10,9 +10,10 @@ import numpy as np
 
 from atari_dqn.config.config import Config, refuse_inapplicable
 from atari_dqn.config.values import parse_count
-from atari_dqn.envs import names
+from atari_dqn.envs import cartridges, names
 from atari_dqn.envs.environment import EnvFactory
 from atari_dqn.envs.trial import try_out
+from atari_dqn.envs.wrapped import Wrapping
 from atari_dqn.errors import REBUILD, InputError
 from atari_dqn.evaluation.arena import Arena
 from atari_dqn.runs.folder import Identity, PolicyFolder
@@ -58,9 +59,16 @@ class SavedPolicy:
                 "Name the game with --env, or `export` the policy from its run folder."
             )
         config = Config(**names.canonical({"env": env}), action_masks=False)
-        spaces = try_out(config, None).spaces
-        traits = "atari" if names.is_atari(config.env) else "gymnasium", "dqn" if spaces.discrete else "ddpg"
+        findings = try_out(config, None)
+        spaces, config = findings.spaces, config.replace(**findings.settings)
+        traits = *env_traits(config), "dqn" if spaces.discrete else "ddpg"
         return cls(path, config, Identity(spaces, ("online", *traits)), bare=True)
+
+    @property
+    def short_name(self) -> str:
+        if not self.folder:
+            return self.file.stem
+        return self.folder.path.resolve().name + f"-{self.file.stem}" * self.file.stem.isdecimal()
 
     def load(self, network: NetworkFactory | None = None) -> Policy:
         load_tensorflow(self.config.device)
@@ -98,7 +106,11 @@ class SavedPolicy:
         if "env_args" in changes:
             changes["env_args"] = config.env_args | Config(env_args=changes["env_args"]).env_args
         config = config.replace(**changes)
-        refuse_inapplicable(changes, ["online", "atari" if names.is_atari(config.env) else "gymnasium"])
+        if isinstance(factory, Wrapping) and not config.wrapped and names.is_atari(config.env):
+            config = config.replace(wrapped=config.env)
+        refuse_inapplicable(changes, ["online", *env_traits(config)])
+        if config.rom and "rom" in changes:  # a policy may also try a cartridge that it has not seen
+            config = config.replace(rom_sha256=cartridges.sha256(config.rom))
         arena = Arena(config, factory, rendering)
         self.require_fit(arena.game.spaces)
         return arena
@@ -111,12 +123,26 @@ class SavedPolicy:
             )
 
 
+def env_traits(config: Config) -> list[str]:
+    """A Gymnasium environment that has an Atari game under its wrappers has both."""
+    return ["atari"] * names.is_atari(config.game) + ["gymnasium"] * (not names.is_atari(config.env))
+
+
 def require_own_env(config: Config, identity: Identity, env: str | None, factory: EnvFactory | None) -> None:
     """A folder stores names, never code, and a name in it is never imported on its word alone."""
+    wrapper, factory = (
+        (factory.wrapper, factory.factory) if isinstance(factory, Wrapping) else (None, factory)
+    )
+    if "wrapper" in identity.custom_parts and not (wrapper or factory):
+        raise InputError(
+            "This run has a wrapper of your own. From Python or with --part, pass `wrapper` again."
+        )
     if factory:
         return
     if "env_factory" in identity.custom_parts:
-        raise InputError("This run has its own environment. From Python, pass `env_factory` again.")
+        raise InputError(
+            "This run has its own environment. From Python or with --part, pass `env_factory` again."
+        )
     if ":" in config.env and env != config.env:
         raise InputError(f"This run uses your own module. To import it, add: --env {config.env}")
     if not config.env and not env:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 MOST_DECIMALS = 8
-REFERENCE_STEPS = 27_000  # the cap of the human and random scores
+REFERENCE_FRAMES = 108_000  # the cap of the human and random scores
 CAPPED = " (capped)"  # marks a score with episodes that were cut off, as when a policy stands still
 
 
@@ -26,11 +26,16 @@ class Protocol:
     mode: int | None = None
     difficulty: int | None = None
     observe: str = "auto"
+    frame_skip: int = 4
+    frame_pool: int = 2
+    rom_sha256: str = ""
+    wrapped: str = ""
 
     @property
     def comparable_to_humans(self) -> bool:
         """The human and random scores are for whole games in their usual form."""
-        return self.max_episode_steps == REFERENCE_STEPS and self.mode is None and not self.difficulty
+        usual = self.sticky is not None and self.mode is None and not (self.difficulty or self.rom_sha256)
+        return usual and self.max_episode_steps == REFERENCE_FRAMES // self.frame_skip
 
     def __str__(self) -> str:
         if self.sticky is None:
@@ -40,11 +45,15 @@ class Protocol:
             f"mode {self.mode}": self.mode is not None,
             f"difficulty {self.difficulty}": self.difficulty is not None,
             f"{self.observe} observations": self.observe not in ("auto", "gray"),
+            f"frame skip {self.frame_skip}": self.frame_skip != Protocol.frame_skip,
+            f"maximum of {self.frame_pool} frames": self.frame_pool != Protocol.frame_pool,
+            f"ROM {self.rom_sha256:.8}": bool(self.rom_sha256),
+            "under wrappers": bool(self.wrapped),
         }
         return "".join(f"{words}, " for words, applies in unusual.items() if applies) + (
             f"sticky actions {self.sticky:g}, {f'1-{self.noops}' if self.noops else 'no'} no-ops, "
             f"epsilon {self.epsilon:g}, automatic serve {'on' if self.auto_serve else 'off'}, "
-            f"cap {4 * self.max_episode_steps:,} frames"
+            f"cap {self.frame_skip * self.max_episode_steps:,} frames"
         )
 
 
@@ -58,6 +67,7 @@ class Evaluation:
     capped: list[bool]
     distinct: int
     protocol: Protocol
+    shaped: list[float] | None = None  # the sums of rewards, if wrappers made them differ from the scores
 
     @property
     def mean(self) -> float:
@@ -103,6 +113,8 @@ class Evaluation:
             parts.append(f"{sum(self.capped)} reached the cap")
         if self.human_normalized is not None:
             parts.append(f"human-normalised {self.human_normalized:.2f}")
+        if self.shaped:
+            parts.append(f"shaped by the wrappers {written(statistics.fmean(self.shaped))}")
         return f"{', '.join(parts)} ({self.protocol})"
 
 

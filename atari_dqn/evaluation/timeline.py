@@ -1,44 +1,53 @@
-"""The `timeline` job: a run's kept policies play the same episode side by side."""
+"""The `timeline` job: a run's kept policies, or several agents, play the same episode side by side."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
 
+from atari_dqn.envs.game import Shot
 from atari_dqn.errors import InputError
 from atari_dqn.evaluation.episodes import EpisodeStep
 from atari_dqn.evaluation.evaluate import requested_episodes
 from atari_dqn.evaluation.saved import SavedPolicy
-from atari_dqn.evaluation.screens import Video
+from atari_dqn.evaluation.video import Video
 from atari_dqn.opencv import cv2
 from atari_dqn.runs.folder import PolicyFolder
 from atari_dqn.runs.status import run_info
 
 MOST_POLICIES, COLUMNS = 8, 4
 WIDTH, CAPTION = 240, 24  # pixels
+LETTERS = 22  # of a name that fit beside the score
 
 
 def timeline(
-    path: str | Path,
+    paths: Sequence[str | Path],
     video: str | Path,
     video_seconds: float | None,
     seed: int,
     epsilon: float,
     env: str | None,
-) -> list[int]:
-    """Returns the steps of the policies shown."""
+) -> list[str]:
+    """Returns the captions of the policies shown."""
     seeds, epsilon = requested_episodes(1, seed, epsilon)
-    film, files = Video(video, video_seconds), _evenly_spaced(PolicyFolder(path))
+    film = Video(video, video_seconds)
+    if len(paths) > MOST_POLICIES:
+        raise InputError(f"A timeline shows at most {MOST_POLICIES} policies, not {len(paths)}.")
+    if len(paths) > 1:
+        found = [SavedPolicy.find(path, env=env) for path in paths]
+        shown = [(saved.short_name, saved) for saved in found]
+    else:
+        files = _evenly_spaced(PolicyFolder(paths[0]))
+        shown = [(f"step {step:,}", SavedPolicy.find(file)) for step, file in files.items()]
     with ExitStack() as stack:
         panels = []
-        for step, file in files.items():
-            saved = SavedPolicy.find(file)
+        for caption, saved in shown:
             arena = stack.enter_context(saved.arena(env, None, rendering=True))
-            panels.append(_panels(arena.steps(saved.load().act, seeds, epsilon), step))
-        film.write(_side_by_side(panels), arena.game.pictures_per_second)
-    return list(files)
+            panels.append(_panels(arena.steps(saved.load().act, seeds, epsilon), caption))
+        film.write(map(Shot, _side_by_side(panels)), arena.game.pictures_per_second)
+    return [caption for caption, _ in shown]
 
 
 def _evenly_spaced(folder: PolicyFolder) -> dict[int, Path]:
@@ -52,14 +61,14 @@ def _evenly_spaced(folder: PolicyFolder) -> dict[int, Path]:
     return {step: file for number, (step, file) in enumerate(files.items()) if number in chosen}
 
 
-def _panels(steps: Iterator[EpisodeStep], trained: int) -> Iterator[np.ndarray]:
+def _panels(steps: Iterator[EpisodeStep], name: str) -> Iterator[np.ndarray]:
     for step in steps:
-        for picture in step.env.game.pictures():
+        for picture, _ in step.env.game.shots():
             size = WIDTH, 2 * round(len(picture) * WIDTH / picture.shape[1] / 2)
             panel = np.pad(
                 cv2.resize(picture, size, interpolation=cv2.INTER_AREA), ((CAPTION, 2), (2, 2), (0, 0))
             )
-            caption = f"step {trained:,}   score {step.env.score:.5g}"
+            caption = f"{name[-LETTERS:]}:  {step.env.score:.6g}"
             cv2.putText(
                 panel, caption, (6, 17), cv2.FONT_HERSHEY_SIMPLEX, 0.45, (255, 255, 255), 1, cv2.LINE_AA
             )
@@ -73,6 +82,10 @@ def _side_by_side(panels: list[Iterator[np.ndarray]]) -> Iterator[np.ndarray]:
     shown: dict[int, np.ndarray] = {}
     for pictures in zip_longest(*panels):
         shown |= {place: picture for place, picture in enumerate(pictures) if picture is not None}
+        height = max(map(len, shown.values()))  # games differ in it
+        shown = {
+            place: np.pad(each, ((0, height - len(each)), (0, 0), (0, 0))) for place, each in shown.items()
+        }
         blank = np.zeros_like(shown[0])
         yield np.vstack(
             [

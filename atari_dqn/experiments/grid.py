@@ -17,7 +17,7 @@ from atari_dqn.envs import names
 from atari_dqn.errors import InputError, suggest
 from atari_dqn.runs.folder import RunFolder, file_name
 from atari_dqn.state import write_bytes
-from atari_dqn.training.own_parts import KINDS, load_parts
+from atari_dqn.training.own_parts import CALLBACK, KINDS, load_callbacks, load_parts
 from atari_dqn.training.plan import Extras, plan_new, plan_training, spelled_settings
 
 MOST_RUNS = 1_000  # the default limit of a Slurm job array
@@ -44,6 +44,8 @@ class Cell:
     given: dict[str, Any]
     config: Config
     parts: dict[str, str]  # the user's own, as module:name
+    callbacks: list[str]
+    init_from: str | None
 
     @property
     def name(self) -> str:
@@ -94,22 +96,31 @@ def expand(sweep: SweepFile, out: Path) -> list[Cell]:
             raise InputError(
                 "In a sweep, `games` and `seeds` set env and seed. Remove them from the settings."
             )
-        name = file_name(f"{names.canonical({'env': game})['env']}-{variant}-{seed}")
+        spelled = names.canonical({"env": game})["env"]
+        name = file_name(f"{spelled}-{variant}-{seed}")
         if name.lower() in cells:
             raise InputError(f"Two runs would share the folder {name}. Remove or rename one of them.")
         parts = {kind: str(settings.pop(kind)) for kind in KINDS if kind in settings}
-        folder = RunFolder(out / name)
+        folder, named, donor = (
+            RunFolder(out / name),
+            settings.pop(CALLBACK, []),
+            settings.pop("init_from", None),
+        )
+        callbacks = [str(each) for each in (named if isinstance(named, list) else [named])]
+        if donor is not None:
+            donor = str(donor).replace("{game}", spelled).replace("{seed}", str(seed))
         try:
+            load_callbacks(callbacks)
             # One thread unless asked: runs share the cores, and give the same bits wherever they run.
             config = Config(**{"threads": 1} | settings | {"env": game, "seed": seed})
-            given, resolved = _resolve(config, folder, Extras(load_parts(**parts)))
+            given, resolved = _resolve(config, folder, Extras(load_parts(**parts), init_from=donor))
             if config.budget and not config.preset and preset_family(resolved.preset) in ("fast", "long"):
                 raise InputError(
                     "Name a preset beside the budget, or runs of one variant might choose differently."
                 )
         except InputError as error:
             raise InputError(f"{name}: {error}") from error
-        cells[name.lower()] = Cell(variant, folder, given, resolved, parts)
+        cells[name.lower()] = Cell(variant, folder, given, resolved, parts, callbacks, donor)
     return list(cells.values())
 
 
@@ -137,7 +148,7 @@ def _variants(sweep: SweepFile) -> dict[str, dict[str, Any]]:
 
 def _is_choice(name: str, value: Any) -> bool:
     """Not if the setting takes the whole list as one value, as in hidden = [256, 256]."""
-    if not isinstance(value, list) or not value:
+    if not isinstance(value, list) or not value or name == CALLBACK:
         return False
     try:
         Config(**{name: value})

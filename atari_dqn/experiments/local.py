@@ -10,6 +10,7 @@ from atari_dqn.experiments.gpus import visible_gpus
 from atari_dqn.experiments.grid import Cell
 from atari_dqn.machine import CORES_VARIABLE, usable_cores
 from atari_dqn.runs.status import PAUSED
+from atari_dqn.training.own_parts import CALLBACK
 
 
 class LocalRunner:
@@ -40,7 +41,9 @@ class LocalRunner:
 
     def _start(self, cell: Cell) -> None:
         command = ["train", f"--run={cell.folder.path}", f"--config={cell.write_settings()}"]
-        command += [*(f"--part={kind}={name}" for kind, name in cell.parts.items()), "--", cell.given["env"]]
+        parts = [*cell.parts.items(), *((CALLBACK, name) for name in cell.callbacks)]
+        command += [f"--part={kind}={name}" for kind, name in parts]
+        command += [f"--init-from={cell.init_from}"] * bool(cell.init_from) + ["--", cell.given["env"]]
         environment = os.environ | self._take_gpu(cell) | {CORES_VARIABLE: str(self._cores_each)}
         with self.log_file(cell).open("ab") as log:
             self._processes[cell.name] = subprocess.Popen(

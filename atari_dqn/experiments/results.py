@@ -10,8 +10,9 @@ from typing import TypeVar
 
 from atari_dqn.config.config import applicable, free_settings
 from atari_dqn.config.values import as_typed, short_duration
+from atari_dqn.envs import names
 from atari_dqn.errors import InputError
-from atari_dqn.evaluation.scores import REFERENCE_STEPS, Protocol
+from atari_dqn.evaluation.scores import REFERENCE_FRAMES, Protocol
 from atari_dqn.experiments.sweep import VARIANTS_FILE
 from atari_dqn.runs.changes import describe_change
 from atari_dqn.runs.checkpoints import Checkpoints
@@ -53,9 +54,10 @@ class Run:
     def whole_games(self) -> bool:
         """Whether it trains on Atari games in the form that the human and random scores are for."""
         usual = {
-            "max_episode_steps": ("0", str(REFERENCE_STEPS)),
+            "max_episode_steps": ("0", str(REFERENCE_FRAMES // int(self.settings.get("frame_skip", 1)))),
             "mode": ("none",),
             "difficulty": ("none", "0"),
+            "rom_sha256": ("",),
         }
         return "sticky" in self.settings and all(
             self.settings.get(name, "none") in usual[name] for name in usual
@@ -65,6 +67,7 @@ class Run:
     def published_protocol(self) -> float | None:
         """Its sticky actions, if the rest is as in the published scores."""
         usual = self.whole_games and self.settings["observe"] in ("auto", "gray")
+        usual = usual and self.settings["frame_skip"] == "4" and not self.settings["wrapped"]
         return (
             float(self.settings["sticky"])
             if usual and self.settings["full_action_space"] == "false"
@@ -140,12 +143,16 @@ def _read(path: Path, folder: RunFolder) -> Run:
     identity = folder.identity()
     settings = applicable(config, identity.traits) | {"warm_start": "warm_start" in identity.traits}
     settings |= {kind: _part_name(identity, kind) for kind in KINDS}
+    if "wrapped" in settings:  # and not the game, which would make each a variant
+        settings["wrapped"] = "yes" if config.wrapped else ""
+        if config.frame_pool == names.needs(config.game).get("frame_pool"):
+            settings["frame_pool"] = Protocol.frame_pool
     settings["steered"] = "; ".join(map(describe_change, identity.changes)) or "no"
     if identity.budget:  # which gives each run another number of steps
         settings["steps"] = short_duration(identity.budget)
     return Run(
         name=path.name,
-        game=config.env or "custom",
+        game=config.game or "custom",
         variant=config.label or variants.get(path.name, ""),
         settings={name: as_typed(value) for name, value in settings.items()},
         step=step,

@@ -45,12 +45,17 @@ class TrainingJob(submitit.helpers.Checkpointable):
             timeouts.append(number)
             signal.raise_signal(signal.SIGTERM)
 
+        def timed_out(_progress: object) -> bool:
+            """Catches a signal that came just before `train` began to listen."""
+            return bool(timeouts)
+
+        timed_out.needs_scores = False  # type: ignore[attr-defined]
         submitits_handler = signal.signal(signal.SIGUSR2, on_timeout)
         try:
-            # The callback catches a signal that came just before `train` began to listen.
             given = json.loads(settings)
-            parts = {kind: given.pop(kind) for kind in KINDS if kind in given}
-            result = train(Config(**given), run, callbacks=[lambda _: bool(timeouts)], **parts)
+            parts = {kind: given.pop(kind) for kind in (*KINDS, "init_from") if kind in given}
+            callbacks = [timed_out, *given.pop("callbacks", ())]
+            result = train(Config(**given), run, callbacks=callbacks, **parts)
         finally:
             signal.signal(signal.SIGUSR2, submitits_handler)
         if result.status == "finished":
@@ -144,7 +149,16 @@ class SlurmRunner:
         try:
             with _outside_allocation():
                 jobs = self._executor.map_array(
-                    TrainingJob(), runs, [json.dumps(cell.given | cell.parts) for cell in cells]
+                    TrainingJob(),
+                    runs,
+                    [
+                        json.dumps(
+                            cell.given
+                            | cell.parts
+                            | {"callbacks": cell.callbacks, "init_from": cell.init_from}
+                        )
+                        for cell in cells
+                    ],
                 )
         except submitit.core.utils.FailedJobError as error:
             raise InputError(f"Slurm refused the jobs: {str(error).strip()} Check [slurm].") from error

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from atari_dqn.evaluation.scores import CAPPED, human_normalized
+from atari_dqn.evaluation.scores import CAPPED, Protocol, human_normalized
 from atari_dqn.experiments.results import Run, comparisons, differing_settings, group
 from atari_dqn.experiments.statistics import (
     interquartile_mean,
@@ -75,7 +75,8 @@ def _by_protocol(runs: list[Run]) -> dict[str, list[Run]]:
     def protocol(run: Run) -> str:
         # Serving is one rule for all games; those without a FIRE action just have no use for it.
         serving = run.settings.get("auto_serve") != "false"
-        return str(replace(run.protocol, auto_serve=serving)) if run.protocol else ""
+        pool = int(run.settings.get("frame_pool", Protocol.frame_pool))  # a game's own need counts as usual
+        return str(replace(run.protocol, auto_serve=serving, frame_pool=pool)) if run.protocol else ""
 
     return {name: alike for name, alike in group(runs, protocol).items() if name}
 

@@ -14,11 +14,12 @@ MOST_BYTES = 4 * 2**30
 SPELLINGS = {
     "observations": ("observations", "observation", "obs", "states", "state"),
     "next_observations": ("next_observations", "next_observation", "next_obs", "next_states", "next_state"),
-    "actions": ("actions", "action"),
-    "rewards": ("rewards", "reward"),
+    "actions": ("actions", "action", "acts", "act"),
+    "rewards": ("rewards", "reward", "rews", "rew"),
     "terminals": ("terminals", "terminal", "terminations", "terminated"),
     "timeouts": ("timeouts", "timeout", "truncations", "truncated"),
     "dones": ("dones", "done"),
+    "starts": ("episode_starts", "episode_start"),
     "episodes": ("episode", "episode_id", "trajectory", "trajectory_id"),
     "steps": ("step", "steps", "timestep", "t"),
 }

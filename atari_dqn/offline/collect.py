@@ -36,17 +36,21 @@ def collect(
     spaces = saved.identity.spaces
     if not spaces.discrete:
         raise InputError(f"{path} has continuous actions. Offline learning needs discrete ones.")
-    if out.exists() and (not out.is_dir() or any(out.iterdir()) or out.samefile(".")):
-        raise InputError(f"{out} exists already. Choose another --out.")
-    minari_format.require_minari()
+    require_new_folder(out)
     with saved.arena(env, env_factory) as arena:
-        make_folder(out.parent)
         # An episode is held unpacked until it ends, so frames are played one episode at a time.
         steps = arena.steps(saved.load().act, seeds, epsilon, at_once=1 if spaces.frames else BATCH)
         settings = {} if env_factory else arena.settings.model_dump(mode="json", include=ENV_SETTINGS)
         settings |= {"action_masks": spaces.masked}
         minari_format.write(out, _trajectories(steps), spaces, settings)
     return out
+
+
+def require_new_folder(out: Path) -> None:
+    if out.exists() and (not out.is_dir() or any(out.iterdir()) or out.samefile(".")):
+        raise InputError(f"{out} exists already. Choose another folder.")
+    minari_format.require_minari()
+    make_folder(out.parent)
 
 
 def _trajectories(steps: Iterator[EpisodeStep]) -> Iterator[Trajectory]:

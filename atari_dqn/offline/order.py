@@ -44,12 +44,18 @@ def _require_order(path: Path, arrays: Arrays) -> None:
 
 
 def _marked_ends(arrays: Arrays) -> np.ndarray:
-    return np.any([arrays[name] for name in ("terminals", "timeouts", "dones") if name in arrays], axis=0)
+    marks = [arrays[name] for name in ("terminals", "timeouts", "dones") if name in arrays]
+    return np.any(marks + ([_before_starts(arrays)] if "starts" in arrays else []), axis=0)
+
+
+def _before_starts(arrays: Arrays) -> np.ndarray:
+    """Nothing says whether the last episode ended."""
+    return np.append(arrays["starts"][1:] != 0, False)
 
 
 def endings(path: Path, arrays: Arrays) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Which steps are terminal, which end a trajectory in any way, and which come after missing ones."""
-    if not arrays.keys() & {"timeouts", "dones", "episodes", "steps", "next_observations"}:
+    if not arrays.keys() & {"timeouts", "dones", "starts", "episodes", "steps", "next_observations"}:
         raise InputError(
             f"{path} does not show where episodes were cut off, so they would be joined. Add `timeouts` "
             "(all false if none was), `episode` or `next_observations`."
@@ -66,5 +72,6 @@ def endings(path: Path, arrays: Arrays) -> tuple[np.ndarray, np.ndarray, np.ndar
         ends[:-1] |= after_gap[1:]
     terminals = arrays.get("terminals")
     if terminals is None:
-        terminals = arrays["dones"] * (arrays.get("timeouts", 0) == 0)
+        dones = arrays["dones"] if "dones" in arrays else _before_starts(arrays)
+        terminals = dones * (arrays.get("timeouts", 0) == 0)
     return terminals, ends, after_gap

@@ -76,16 +76,16 @@ def _from_run(folder: RunFolder) -> Dataset:
         rows = np.arange(first, store.count, envs)
         trajectories += np.split(rows, 1 + np.flatnonzero(store.column("ages", rows[1:]) == 0))
     settings = applicable(folder.config(), identity.traits)
-    known = ENV_SETTINGS if "env_factory" not in identity.custom_parts else ()
+    known = ENV_SETTINGS if not (identity.has_own_env or settings.get("wrapped")) else ()
     return Dataset(store, trajectories, {name: settings[name] for name in settings if name in known})
 
 
 def _from_arrays(path: Path, arrays: Arrays, actions: int | None) -> Dataset:
     lacking = [name for name in ("observations", "actions", "rewards") if name not in arrays]
-    if lacking or not arrays.keys() & {"terminals", "dones"}:
+    if lacking or not arrays.keys() & {"terminals", "dones", "starts"}:
         raise InputError(
             f"{path} lacks {', '.join(lacking or ['terminals'])}. "
-            "It needs observations, actions, rewards, and terminals or dones."
+            "It needs observations, actions, rewards, and terminals, dones or episode_starts."
         )
     seen = arrays["observations"]
     steps = len(np.atleast_1d(seen))

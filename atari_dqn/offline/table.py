@@ -14,7 +14,7 @@ log = logging.getLogger("atari_dqn")
 MOST_BYTES = 200 * 10**6
 FEATURE = re.compile(r"obs|state")
 NOT_FEATURES = ("", "index", "unnamed:_0", "step", "t", "timestep")
-FLAGS = ("terminals", "timeouts", "dones")
+FLAGS = ("terminals", "timeouts", "dones", "starts")
 
 
 def read_table(path: Path) -> Arrays:

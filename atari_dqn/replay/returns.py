@@ -50,6 +50,8 @@ def spans(store: StepStore, settings: ReplaySettings, starts: np.ndarray, length
 
 
 def clipped(settings: ReplaySettings, rewards: np.ndarray) -> np.ndarray:
+    if settings.reward_limit:
+        return np.clip(rewards, -settings.reward_limit, settings.reward_limit)
     return np.sign(rewards) if settings.clip_rewards else rewards
 
 

@@ -44,6 +44,10 @@ class Identity:
     budget: float = 0  # the seconds that it was begun with
     changes: list[Change] = field(default_factory=list)  # how it has been steered
 
+    @property
+    def has_own_env(self) -> bool:
+        return bool({"env_factory", "wrapper"} & set(self.custom_parts))
+
     def to_json(self) -> dict[str, Any]:
         return {"format": FORMAT} | asdict(self)
 

@@ -3,7 +3,7 @@
 import hashlib
 import os
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,7 @@ from atari_dqn.spaces import Spaces
 NETWORK = groups.NetworkSettings.model_fields.keys() - {"seed", "bfloat16"}
 VIEW = {"observe", "action_masks", "full_action_space"}
 PROTOCOL = VIEW | {"env_args", "sticky", "noops", "mode", "difficulty", "auto_serve", "max_episode_steps"}
+PROTOCOL |= {"frame_skip", "frame_pool"}
 LEARNING = groups.LearningSettings, groups.ExplorationSettings, groups.ReplaySettings
 RECIPE = {"envs", "eval_epsilon"}.union(*(each.model_fields for each in LEARNING)) - {"seed", "window_steps"}
 PRESET_BY_TORSO = {"light": "fast", "nature": "long", "impala": "long"}  # for Atari models without a recipe
@@ -33,13 +34,18 @@ AVERAGE = 0.1
 @dataclass(frozen=True)
 class Donor:
     policy: SavedPolicy
+    other_game: bool = False  # then only its hidden layers are of use, and the run starts from the beginning
 
     @classmethod
     def find(cls, path: str | Path, env: str) -> "Donor":
         donor = cls(SavedPolicy.find(path, env=env))
-        if names.is_atari(env) and donor.policy.config.env not in (env, ""):
+        if names.is_atari(env) and (game := donor.policy.config.game) and not names.is_atari(game):
             raise donor.misfit(env)
-        return donor
+        return donor.given_to(env)
+
+    def given_to(self, game: str) -> "Donor":
+        ours = self.policy.config.game
+        return replace(self, other_game=names.is_atari(game) and names.is_atari(ours) and ours != game)
 
     def misfit(self, env: str) -> InputError:
         policy = self.policy
@@ -66,14 +72,19 @@ class Donor:
     def protocol(self, env: str) -> dict[str, Any]:
         """The rules that it played by, as far as they hold for this environment."""
         config = self.policy.config
+        if self.other_game:
+            return {"observe": config.observe}
         return {} if self.policy.bare else config.model_dump(include=PROTOCOL if config.env == env else VIEW)
 
     def settings(self, given: dict[str, Any], spaces: Spaces, default_preset: str) -> dict[str, Any]:
         """Its network, and its recipe or the given preset's, with every schedule where it stopped."""
         policy, recipe = self.policy, self.policy.config
-        if not policy.identity.spaces.fits(spaces):
+        sees_alike = policy.identity.spaces.observation_shape == spaces.observation_shape
+        if not (sees_alike if self.other_game else policy.identity.spaces.fits(spaces)):
             raise self.misfit(given.get("env", ""))
         network = recipe.model_dump(include=NETWORK) if self._has_recipe else stock_settings(policy.file)
+        if self.other_game:
+            return network
         preset = recipe.preset if recipe.preset in preset_names() else default_preset
         if not self._has_recipe:
             by_torso = PRESET_BY_TORSO if "atari" in policy.identity.traits else {}

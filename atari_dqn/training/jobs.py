@@ -15,7 +15,7 @@ from atari_dqn.runs.checkpoints import Checkpoints
 from atari_dqn.runs.status import final_score, work_left
 from atari_dqn.startup import load_tensorflow
 from atari_dqn.training.observers import Callback
-from atari_dqn.training.own_parts import load_parts
+from atari_dqn.training.own_parts import load_callbacks, load_parts
 from atari_dqn.training.plan import Extras, Plan, checked_metadata, plan_resume, plan_training
 from atari_dqn.training.stopping import StopRequests
 
@@ -46,7 +46,7 @@ def train(
     config: Config,
     run: str | Path | None = None,
     *,
-    callbacks: Sequence[Callback] = (),
+    callbacks: Sequence[Callback | str] = (),
     metadata: dict[str, Any] | None = None,
     init_from: str | Path | None = None,
     env_factory: EnvFactory | str | None = None,
@@ -57,6 +57,7 @@ def train(
     loss: Loss | None = None,
     agent: Callable[..., Agent] | str | None = None,
     reward: Callable[..., Any] | str | None = None,
+    wrapper: Callable[..., Any] | str | None = None,
 ) -> Result:
     """Trains in the folder `run`. The same call again continues the run, or leaves it alone if finished.
 
@@ -70,15 +71,16 @@ def train(
         loss=loss,
         agent=agent,
         reward=reward,
+        wrapper=wrapper,
     )
-    extras = Extras(parts, callbacks, metadata, init_from, window, quiet)
+    extras = Extras(parts, load_callbacks(callbacks), metadata, init_from, window, quiet)
     return launch(lambda: plan_training(config, run, extras), extras)
 
 
 def resume(
     run: str | Path,
     *,
-    callbacks: Sequence[Callback] = (),
+    callbacks: Sequence[Callback | str] = (),
     env_factory: EnvFactory | str | None = None,
     network: NetworkFactory | str | None = None,
     exploration: Exploration | str | None = None,
@@ -87,6 +89,7 @@ def resume(
     loss: Loss | None = None,
     agent: Callable[..., Agent] | str | None = None,
     reward: Callable[..., Any] | str | None = None,
+    wrapper: Callable[..., Any] | str | None = None,
     **settings: Any,
 ) -> Result:
     """Continues a run with its saved settings. `settings` may change the free ones, or steer it."""
@@ -97,8 +100,9 @@ def resume(
         loss=loss,
         agent=agent,
         reward=reward,
+        wrapper=wrapper,
     )
-    extras = Extras(parts, callbacks, window=window, quiet=quiet)
+    extras = Extras(parts, load_callbacks(callbacks), window=window, quiet=quiet)
     return launch(lambda: plan_resume(Config(**settings), run, extras), extras)
 
 

@@ -17,7 +17,8 @@ from atari_dqn.errors import InputError, suggest
 from atari_dqn.imports import import_users_module
 from atari_dqn.stderr import silenced
 
-KINDS = ("env_factory", "network", "exploration", "loss", "agent", "reward")
+KINDS = ("env_factory", "network", "exploration", "loss", "agent", "reward", "wrapper")
+CALLBACK = "callback"  # named like a part, but it changes no result, so a run does not record it
 ARGUMENTS = {"loss": ("networks", "batch", "key"), "reward": ("steps", "rewards")}  # before those in `own`
 PLAIN = (str, bytes, int, float, complex, type(None))
 # Bytecode changes with Python's version, so only marks of the same version can be compared.
@@ -29,12 +30,19 @@ def load_parts(**given: Any) -> dict[str, Any]:
     parts = {}
     for kind, part in given.items():
         if kind not in KINDS:
-            raise InputError(f"'{kind}' is no kind of part.{suggest(kind, KINDS)} Kinds: {', '.join(KINDS)}.")
+            raise InputError(
+                f"'{kind}' is no kind of part.{suggest(kind, KINDS)} Kinds: {', '.join(KINDS)}, {CALLBACK}."
+            )
         if part is not None:
             parts[kind] = _load(kind, part)
     if {"loss", "agent"} <= parts.keys():
         raise InputError("Give a `loss` or an `agent`, not both. An agent can hand the loss to DQN itself.")
     return {kind: parts[kind] for kind in KINDS if kind in parts}
+
+
+def load_callbacks(callbacks: Any) -> list[Any]:
+    listed = [callbacks] if isinstance(callbacks, str) or callable(callbacks) else callbacks
+    return [_load(CALLBACK, callback) for callback in listed]
 
 
 def _load(kind: str, part: Any) -> Any:

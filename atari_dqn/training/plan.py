@@ -16,6 +16,7 @@ from atari_dqn.config.resolve import choose_preset_family, refuse_conflicts, res
 from atari_dqn.config.values import as_typed, short_duration
 from atari_dqn.envs import names
 from atari_dqn.envs.trial import try_out
+from atari_dqn.envs.wrapped import own_env
 from atari_dqn.errors import InputError
 from atari_dqn.evaluation.saved import require_own_env
 from atari_dqn.machine import usable_cores
@@ -47,6 +48,10 @@ class Extras:
     launched: float = field(default_factory=time.monotonic)  # `max_time` and `budget` count from here
 
     @property
+    def env_factory(self) -> Any:
+        return own_env(self.parts.get("env_factory"), self.parts.get("wrapper"))
+
+    @property
     def marks(self) -> dict[str, dict[str, str]]:
         return {kind: mark(part) for kind, part in self.parts.items()}
 
@@ -59,7 +64,7 @@ class Plan:
     saved: Config | None = None  # the settings in the folder, if it holds a run
     donor: Donor | None = None
     budget: Budget | None = None
-    remarks: Sequence[str] = ()  # choices that the user should know of
+    remarks: list[str] = field(default_factory=list)  # choices that the user should know of
     changed_parts: Sequence[str] = ()
 
     @property
@@ -102,8 +107,8 @@ def spelled_settings(config: Config, extras: Extras) -> dict[str, Any]:
 
 def plan_new(given: dict[str, Any], extras: Extras, run: str | Path | None = None) -> Plan:
     """What a new run would be. What is given beats what is found, and that beats the preset."""
-    parts, env, factory = extras.parts, given.get("env", ""), extras.parts.get("env_factory")
-    atari = not factory and names.is_atari(env)
+    parts, env, factory = extras.parts, given.get("env", ""), extras.env_factory
+    atari = "env_factory" not in parts and names.is_atari(env)
     donor = Donor.find(extras.init_from, env) if extras.init_from else None
     found: dict[str, Any] = ({"sticky": names.STICKY} if atari else {}) | (
         donor.protocol(env) if donor else {}
@@ -111,13 +116,20 @@ def plan_new(given: dict[str, Any], extras: Extras, run: str | Path | None = Non
     findings = try_out(Config(**found | given), factory)
     spaces, remarks = findings.spaces, [f"The network sees {findings.description}."]
     found |= findings.settings
-    traits = ["online", "atari" if atari else "gymnasium", "dqn" if spaces.discrete else "ddpg"]
+    game = found.get("wrapped") or env * atari
+    traits = [
+        "online",
+        *["atari"] * bool(game),
+        *["gymnasium"] * (not atari),
+        "dqn" if spaces.discrete else "ddpg",
+    ]
     traits += ["irreproducible"] * (not findings.reproducible) + ["warm_start"] * bool(donor)
     if "loss" in parts and not spaces.discrete:
         raise InputError("A `loss` of your own is for DQN. For continuous actions, give an `agent`.")
 
     family = choose_preset_family(env, spaces, traits)
     if donor:
+        donor = donor.given_to(game)
         found = donor.settings(given, spaces, newest_preset(family)) | found
         remarks.append(f"It starts from {donor.policy.file}.")
     if "network" in parts and "head" not in inspect.signature(parts["network"]).parameters:
@@ -126,6 +138,11 @@ def plan_new(given: dict[str, Any], extras: Extras, run: str | Path | None = Non
             remarks.append(
                 "Your network takes no `head`, so it learns one Q-value per action, and no quantiles."
             )
+    if found.get("wrapped") and not given.keys() & {"clip_rewards", "reward_limit"}:
+        found |= {"clip_rewards": False, "reward_limit": 1}  # its sign would make a point of any small bonus
+        remarks.append(
+            "It learns from the wrappers' rewards, cut off at -1 and 1. Scores are the game's own."
+        )
     budget = None
     if given.get("budget"):
         budget = Budget(given["budget"], Speeds.measure(Config(**found | given), factory))
@@ -137,6 +154,8 @@ def plan_new(given: dict[str, Any], extras: Extras, run: str | Path | None = Non
             f"For this length it takes {config.preset}, with a replay of {config.replay_size:,} steps."
         )
 
+    # Named as if no game had been found under its wrappers, so that it follows from what was given.
+    family = family if atari else choose_preset_family(env, spaces, ["online"])
     folder = RunFolder(default_folder(given, extras, family) if run is None else run)
     identity = Identity(
         spaces,
@@ -154,10 +173,12 @@ def default_folder(given: dict[str, Any], extras: Extras, family: str) -> Path:
     """It follows from what was given, so scripts find their runs when a default changes."""
     words = [
         given.get("env", "").rpartition(":")[2] or "custom",
+        Path(given.get("rom", "")).stem and f"rom-{Path(given['rom']).stem}",
         "sticky" if given.get("sticky") else "",
         given.get("preset") or ("" if given.get("budget") else family),
         short_duration(given["budget"]) if given.get("budget") else "",
         f"from-{donors.short_name(extras.init_from)}" if extras.init_from else "",
+        extras.marks["wrapper"]["name"] if "wrapper" in extras.parts else "",
         given.get("label"),
         str(given.get("seed", 0)),
     ]
@@ -177,7 +198,7 @@ def plan_resume(config: Config, run: str | Path, extras: Extras) -> Plan:
         return plan
     summary = Checkpoints(folder.path).newest(verify=False).summary
     if seconds:
-        speeds = Speeds.measure(config, extras.parts.get("env_factory"))
+        speeds = Speeds.measure(config, extras.env_factory)
         budget = Budget(
             seconds, speeds, max(0, config.steps - summary["step"]), max(config.steps, summary["step"])
         )
@@ -225,7 +246,7 @@ def plan_continuation(folder: RunFolder, given: dict[str, Any], extras: Extras) 
     config = saved.replace(**{"max_time": 0} | given)
     _refuse_shortening(folder, saved, config.steps)
     if online:
-        require_own_env(saved, identity, given.get("env"), extras.parts.get("env_factory"))
+        require_own_env(saved, identity, given.get("env"), extras.env_factory)
         refuse_conflicts(config)
     marks = extras.marks
     changed = changed_parts(identity.marks, marks)

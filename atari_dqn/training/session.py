@@ -50,7 +50,9 @@ class Session:
         self._saver = Saver(plan.config.checkpoint_seconds, self._state.write_checkpoint)
         self._pace = plan.budget and Pace(plan.budget, extras.launched, plan.config, self.status.say)
         # Otherwise the step at which a score arrives, which depends on timing, could change the run.
-        self._needs_scores = bool(extras.callbacks) or plan.config.target_score is not None
+        self._needs_scores = plan.config.target_score is not None or any(
+            getattr(callback, "needs_scores", True) for callback in extras.callbacks
+        )
 
     def run(self, callbacks: Sequence[Callback]) -> None:
         with suppress(Interrupted), closing(self._evaluator):

@@ -36,6 +36,29 @@ def take_weights(donor: Donor, model: keras.Model, factory: NetworkFactory | Non
     model.set_weights(weights)
 
 
+def take_fitting_layers(donor: Donor, model: keras.Model, factory: NetworkFactory | None) -> str:
+    """From another game, whose values say nothing here, so the outputs start afresh. Says what it took."""
+    theirs = {layer.name: layer.get_weights() for layer in donor.policy.load(factory).network.layers}
+    *hidden, last = [layer for layer in model.layers if layer.weights]
+    taken, fresh = [], []
+    for layer in hidden:
+        is_output = isinstance(getattr(layer, "kernel_initializer", None), keras.initializers.Zeros)
+        shapes = [array.shape for array in theirs.get(layer.name, ())]
+        if not is_output and shapes == [tuple(weight.shape) for weight in layer.weights]:
+            layer.set_weights(theirs[layer.name])
+            taken += [layer.name] * bool(layer.trainable_weights)
+        else:
+            fresh += [layer.name] * bool(layer.trainable_weights)
+    if not taken:
+        raise InputError(
+            f"No layer of {donor.policy.file} fits this network. Leave out the network's settings."
+        )
+    return (
+        f"That is a policy for {donor.policy.config.game}. The run takes its layers {', '.join(taken)}, "
+        f"and starts afresh with {', '.join([*fresh, last.name])}."
+    )
+
+
 def settle_in(donor: Donor, agent: Agent, config: Config) -> None:
     """The replay is empty, and at its full rate the agent would forget all that is not in it yet."""
     agent.ease_in(config.warmup_steps, min(config.replay_size, donor.step or config.replay_size))

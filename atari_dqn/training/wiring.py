@@ -21,13 +21,13 @@ from atari_dqn.training.own_parts import with_hyperparameters
 from atari_dqn.training.plan import Extras, Plan
 from atari_dqn.training.session import Session
 from atari_dqn.training.stopping import StopRequests
-from atari_dqn.training.warm_start import settle_in, take_weights
+from atari_dqn.training.warm_start import settle_in, take_fitting_layers, take_weights
 
 log = logging.getLogger("atari_dqn")
 
 
 def run_session(plan: Plan, extras: Extras, stop: StopRequests) -> None:
-    config, env_factory = plan.config, extras.parts.get("env_factory")
+    config, env_factory = plan.config, extras.env_factory
     with built_loop(plan, extras) as (loop, machine), ExitStack() as stack:
         arena = cache(lambda: stack.enter_context(Arena(config, env_factory)))
         session = Session(plan, extras, loop, arena, stop, machine)
@@ -49,7 +49,7 @@ def built_loop(plan: Plan, extras: Extras) -> Iterator[tuple[Loop, dict[str, str
     own_graph = parts.keys() & {"network", "loss", "agent"}
     overlap = not own_graph and (config.threads > 1 or spaces.frames)
     threads, device = start_tensorflow(config.threads, config.device, overlap)
-    threads, env_factory = threads or usable_cores(), parts.get("env_factory")
+    threads, env_factory = threads or usable_cores(), extras.env_factory
     if plan.new and threads != config.threads:
         log.warning("TensorFlow has already started with %d threads, so this run uses that many.", threads)
     if plan.saved and plan.saved.threads != config.threads != threads:
@@ -84,13 +84,15 @@ def _build_agent(plan: Plan, extras: Extras, device: str) -> Agent:
     network = build_custom(factory, config, spaces) if factory else build_network(config, spaces)
     if config.xla:
         refuse_inexact_xla(network, device)
-    if plan.donor:
+    if plan.donor and plan.donor.other_game:
+        plan.remarks.append(take_fitting_layers(plan.donor, network, factory))
+    elif plan.donor:
         take_weights(plan.donor, network, factory)
     loss = {"loss": with_hyperparameters(parts["loss"], config.own)} if "loss" in parts else {}
     kind = parts.get("agent", DQN if spaces.discrete else DDPG)
     agent = kind(config, spaces, network, parts.get("exploration"), **loss)
     if not isinstance(agent, Agent):
         raise InputError(f"`agent` must make a DQN, a DDPG or a subclass of one, not {type(agent).__name__}.")
-    if plan.donor:
+    if plan.donor and not plan.donor.other_game:
         settle_in(plan.donor, agent, config)
     return agent

@@ -34,7 +34,7 @@ from atari_dqn.runs.status import run_info
         ("train pong --run broken.toml/run", "Cannot write"),
         ("train pong --window", "Cannot open a window"),
         ("train CartPole-v1 --device gpu", "no GPU"),
-        ("train qbert --init-from PONG", "another game"),
+        ("train CartPole-v1 --init-from PONG", "another game"),
         ("train pong --run PONG --n-step 2", "--n-step is 3 in the run, not 2"),
         ("train PongNoFrameskip-v4 --run PONG", "--sticky is 0.25 in the run, not 0.0"),
         ("export PONG --out a.Keras", "in lower case"),

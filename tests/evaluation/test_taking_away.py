@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+import av
 import gymnasium
 import numpy as np
 import onnxruntime
@@ -16,6 +17,7 @@ from PIL import Image
 import atari_dqn
 from atari_dqn import Config, InputError
 from atari_dqn.envs.environment import Environment
+from atari_dqn.evaluation.video import Video
 from atari_dqn.opencv import cv2
 
 import keras  # isort: skip
@@ -147,7 +149,39 @@ def test_an_atari_video_has_every_frame_and_a_timeline_every_kept_policy(cli, po
     atari_dqn.evaluate(pong_run, episodes=1, max_episode_steps=10, video="play.webm")
     video = cv2.VideoCapture("play.webm")
     assert (round(video.get(cv2.CAP_PROP_FPS)), sum(1 for _ in iter(video.grab, False))) == (60, 40)
-    assert "steps 50; 100." in cli("timeline", pong_run, "--video", "learning.gif")[1]
+    assert "step 50; step 100." in cli("timeline", pong_run, "--video", "learning.gif")[1]
     assert Image.open("learning.gif").width == 2 * 244
+    assert (
+        "shows pong; 50."
+        in cli(
+            "timeline",
+            pong_run,
+            shutil.copy(pong_run / "policies/50.keras", "."),
+            "--env=pong",
+            "--video=two.mp4",
+        )[1]
+    )
     shutil.rmtree(shutil.copytree(cartpole_run, Path("none")) / "policies")
     assert "--keep-every" in cli("timeline", "none", "--video", "learning.gif")[2]
+
+
+@pytest.mark.parametrize("name, codec", [("play.mp4", "h264"), ("play.webm", "vp8")])
+def test_a_video_has_the_games_sound_in_step_with_its_pictures(name, codec):
+    env = Environment(Config(env="pong"), None, rendering=True)
+    env.start(0)
+    Video(name).write((shot for _ in range(60) if env.step(0) for shot in env.game.shots()), 60)
+    with av.open(name) as file:
+        assert file.streams.video[0].codec_context.name == codec
+        wave = np.concatenate([frame.to_ndarray()[0] for frame in file.decode(audio=0)])
+    assert len(wave) / 48_000 == pytest.approx(4, abs=0.06) and np.abs(wave).max() > 0.05
+    unseen = Environment(Config(env="pong"), None)
+    assert unseen.restore(env.save())  # sound changes nothing in the game
+
+
+def test_a_model_from_elsewhere_may_take_its_frames_first():
+    layers = [keras.layers.Permute((2, 3, 1)), keras.layers.Conv2D(2, 8, 8), keras.layers.Flatten()]
+    model = keras.Sequential([keras.Input((4, 84, 84)), *layers, keras.layers.Dense(4)])
+    model.save("theirs.keras")
+    frames = np.random.default_rng(0).integers(256, size=(1, 84, 84, 4))
+    ours = atari_dqn.load_agent("theirs.keras", env="breakout").q_values(frames)
+    np.testing.assert_allclose(ours, model(frames.transpose(0, 3, 1, 2)), rtol=1e-4)

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import signal
 import sys
 from pathlib import Path
@@ -122,3 +123,13 @@ def test_a_sweep_from_python_shows_its_scores(capsys):
     assert result.states == {"CartPole-v1-default-0": "finished"}
     score = run_info("out/CartPole-v1-default-0")["final_score"]
     assert f"2/2 {written(score)}" in " ".join(capsys.readouterr().out.split())
+
+
+def test_a_sweep_takes_donors_and_named_callbacks(cartpole_run):
+    shutil.copytree(cartpole_run, "CartPole-v1-3")
+    Path("notes.py").write_text("def note(progress): progress.metadata['seen'] = progress.step")
+    settings = TINY | {"steps": 30, "init_from": "{game}-{seed}", "callback": ["notes:note"]}
+    atari_dqn.sweep({"games": "CartPole-v1", "seeds": 3, "settings": settings}, "out")
+    run = RunFolder("out/CartPole-v1-default-3")
+    assert run.identity().donor["path"] == "../../CartPole-v1-3"
+    assert atari_dqn.resume(run.path).metadata == {"seen": 30}

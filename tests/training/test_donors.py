@@ -89,3 +89,22 @@ def test_the_donor_is_recorded_gives_its_network_and_cannot_be_swapped(cartpole_
         start("run")
     with pytest.raises(InputError, match="began without `init_from`"):
         start(cartpole_run, cartpole_copy)
+
+
+def test_another_games_policy_gives_its_hidden_layers_and_says_which(capsys):
+    donor = PRETRAINED / "breakout-sticky"
+    settings = {
+        "envs": 1,
+        "steps": 1,
+        "threads": 1,
+        "final_episodes": 0,
+        "eval_every": 0,
+        "optimizer": "adam",
+    }
+    atari_dqn.train(Config(env="pong", **settings), "run", init_from=donor)
+    assert "layers conv1, conv2, conv3, dense1, norm1, and starts afresh with" in capsys.readouterr().out
+    ours, theirs = atari_dqn.load_agent("run"), atari_dqn.load_agent(donor)
+    for name in ("conv2", "dense1"):
+        np.testing.assert_equal(ours.layer(name).get_weights(), theirs.layer(name).get_weights())
+    assert not ours.q_values(np.zeros((84, 84, 4), int)).any()
+    assert planned(donor, "pong").config.epsilon == Config(preset="fast-v3").epsilon

@@ -1,0 +1,91 @@
+"""A game's ROM: the one that ale-py ships, or a user's patched copy."""
+
+import hashlib
+import subprocess
+import sys
+import tempfile
+from functools import cache
+from pathlib import Path
+
+from ale_py import ALEInterface, roms
+
+from atari_dqn.config.groups import EnvSettings
+from atari_dqn.errors import InputError
+
+SMALLEST, LARGEST = 2**11, 2**16  # bytes
+TRIAL_SECONDS = 8  # of CPU time: it needs one, but on some junk the emulator never returns
+TRIAL = """
+import resource, sys, ale_py
+file, mode, seconds = sys.argv[1:]
+resource.setrlimit(resource.RLIMIT_CPU, (int(seconds),) * 2)
+ale = ale_py.ALEInterface()
+ale.loadROM(file)
+if mode in map(str, ale.getAvailableModes()):
+    ale.setMode(int(mode))
+ale.reset_game()
+actions, screens = ale.getMinimalActionSet(), set()
+for frame in range(600):
+    ale.act(actions[frame // 8 % len(actions)])
+    screens.add(ale.getScreen().tobytes())
+sys.exit(len(screens) < 3)
+"""
+
+
+def load(ale: ALEInterface, settings: EnvSettings) -> None:
+    if not settings.rom:
+        if settings.rom_sha256:  # a ROM is a program, so it is never loaded on a folder's word
+            raise InputError("This run plays a ROM file of your own. Give it again with --rom.")
+        ale.loadROM(str(roms.get_rom_path(settings.env)))
+        return
+    content = read(settings.rom)
+    if settings.rom_sha256 not in ("", hashlib.sha256(content).hexdigest()):
+        raise InputError(f"{settings.rom} is not the ROM that this run was trained on. Give that one.")
+    if (known := known_game(settings.rom)) not in (None, settings.env):
+        raise InputError(f"{settings.rom} is {known}, not {settings.env}. Name that game.")
+    if not _plays(content, settings.env, settings.mode):
+        raise InputError(f"The emulator cannot play {settings.rom} as {settings.env}. Check the file.")
+    with tempfile.TemporaryDirectory() as folder:
+        ale.loadROM(_named(content, settings.env, folder))
+
+
+def read(file: str) -> bytes:
+    path = Path(file).expanduser()
+    if not path.is_file():
+        raise InputError(f"There is no ROM file {file}. Check the path.")
+    if not SMALLEST <= path.stat().st_size <= LARGEST:
+        raise InputError(
+            f"{file} is no Atari 2600 ROM, which has 2 to 64 KiB. Unpack it if it is an archive."
+        )
+    return path.read_bytes()
+
+
+def sha256(file: str) -> str:
+    return hashlib.sha256(read(file)).hexdigest()
+
+
+def known_game(file: str) -> str | None:
+    read(file)
+    return ALEInterface.isSupportedROM(Path(file).expanduser())
+
+
+def _named(content: bytes, game: str, folder: str) -> str:
+    """The emulator finds the score of a ROM that it does not know by the file's name."""
+    path = Path(folder, f"{game}.bin")
+    path.write_bytes(content)
+    return str(path)
+
+
+@cache
+def _plays(content: bytes, game: str, mode: int | None) -> bool:
+    """Tried in another process, because the emulator ends the one in which it fails."""
+    with tempfile.TemporaryDirectory() as folder:
+        command = [
+            sys.executable,
+            "-P",
+            "-c",
+            TRIAL,
+            _named(content, game, folder),
+            str(mode),
+            str(TRIAL_SECONDS),
+        ]
+        return not subprocess.call(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
