@@ -38,13 +38,15 @@ def _as_cell(value: Any) -> Any:
 
 
 @contextmanager
-def plot(paths: Path | Sequence[Path], panels: int, columns: int = 3) -> Iterator[list[Any]]:
+def plot(
+    paths: Path | Sequence[Path], panels: int, columns: int = 3, size: tuple[float, float] | None = None
+) -> Iterator[list[Any]]:
     """The axes of a figure that is saved afterwards, in each path's format. Needs no display."""
     import matplotlib
     from matplotlib.figure import Figure
 
     style: Any = {"text.parse_math": False, "axes.grid": True, "grid.alpha": 0.3, "legend.fontsize": 9}
-    width, height = (4.2, 3.3) if columns <= 3 else (2.3, 1.8)
+    width, height = size or ((4.2, 3.3) if columns <= 3 else (2.3, 1.8))  # of a panel, in inches
     columns = min(columns, panels)
     rows = -(-panels // columns)
     with matplotlib.rc_context(style):

@@ -143,6 +143,10 @@ def reference_scores(game: str) -> dict[str, float]:
     return dict(zip(("random", "human"), _references().get(game, ()), strict=False))
 
 
+def games_with_references() -> list[str]:
+    return sorted(_references())
+
+
 @cache
 def _references() -> dict[str, tuple[float, float]]:
     """With no-op starts and a 108,000-frame cap, as tabulated in DeepMind's DQN Zoo."""

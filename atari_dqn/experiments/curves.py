@@ -8,14 +8,14 @@ import numpy as np
 from matplotlib.ticker import EngFormatter, NullFormatter
 
 from atari_dqn.evaluation.scores import human_normalized, reference_scores, written
-from atari_dqn.experiments.published import AGENTS, Line, published_curves
+from atari_dqn.experiments.published import AGENTS, DRAWN, Line, published_curves
 from atari_dqn.experiments.results import Run, comparisons, group
 from atari_dqn.experiments.statistics import interquartile_mean
 from atari_dqn.output import plot
 
 LOOK_AHEAD = 6  # published curves are drawn to this many times the longest run
-MARKERS = dict(zip(AGENTS.values(), "os^Dv", strict=True))
-GREYS = dict(zip(AGENTS.values(), ("0.1", "0.4", "0.65", "0.1", "0.5"), strict=True))
+MARKERS = dict(zip(map(AGENTS.get, DRAWN), "os^Dv", strict=True))
+GREYS = dict(zip(map(AGENTS.get, DRAWN), ("0.1", "0.4", "0.65", "0.1", "0.5"), strict=True))
 POINTS = 200
 
 

@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import tomli_w
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from atari_dqn.config.config import Config
 from atari_dqn.config.files import plain_keys, preset_family, read_toml
 from atari_dqn.config.values import Count, as_typed
 from atari_dqn.envs import names
 from atari_dqn.errors import InputError, suggest
+from atari_dqn.experiments.published import game_set
 from atari_dqn.runs.folder import RunFolder, file_name
 from atari_dqn.state import write_bytes
 from atari_dqn.training.own_parts import CALLBACK, KINDS, load_callbacks, load_parts
@@ -25,10 +26,15 @@ MOST_RUNS = 1_000  # the default limit of a Slurm job array
 OneOrMany = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
 
 
+def _spell_out_sets(games: list[str]) -> list[str]:
+    members = [game for name in games for game in game_set(name) or ()]
+    return [*dict.fromkeys(members), *(name for name in games if not game_set(name) and name not in members)]
+
+
 class SweepFile(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    games: Annotated[list[str], OneOrMany, Field(min_length=1)]
+    games: Annotated[list[str], OneOrMany, AfterValidator(_spell_out_sets), Field(min_length=1)]
     seeds: Annotated[list[Count], OneOrMany, Field(min_length=1)] = [0]
     settings: dict[str, Any] = {}
     variants: dict[str, dict[str, Any]] = {}

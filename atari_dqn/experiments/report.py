@@ -9,7 +9,7 @@ from typing import Any
 
 from atari_dqn.errors import InputError
 from atari_dqn.evaluation.scores import written
-from atari_dqn.experiments import curves, tables, typeset
+from atari_dqn.experiments import aggregates, curves, tables, typeset
 from atari_dqn.experiments.published import CREDIT
 from atari_dqn.experiments.results import read_runs
 from atari_dqn.output import make_folder, write_csv
@@ -20,8 +20,9 @@ FINAL = (
     "An unfinished run has no final score."
 )
 IQM = (
-    "Interquartile mean of human-normalised final scores, where 0 is random play and 1 the human reference. "
-    "Intervals resample the seeds within each game, and need at least two. Rows can be compared "
+    "The interquartile mean (IQM) and other aggregates of human-normalised final scores, where 0 is random "
+    "play and 1 the human reference. Intervals resample the seeds within each game, and need at least two. "
+    "A published agent counts with its mean on each game. Rows can be compared "
     f"only if they have the same games. {typeset.CAPPED_NOTE}"
 )
 IMPROVEMENT = (
@@ -32,6 +33,19 @@ SMOOTHING = (
     "A point is the mean of the last twentieth of the training episodes so far, "
     "but of at least 10, and of at least as many as there are environments."
 )
+AGGREGATE_PLOTS = {
+    "intervals": (
+        "Aggregates",
+        "Of human-normalised final scores. A bar is a 95% interval, and needs two seeds of every game. "
+        "For the optimality gap, lower is better.",
+        aggregates.draw_intervals,
+    ),
+    "profiles": (
+        "Performance profiles",
+        "The share of runs above each score. Dashed lines are published agents, by their mean on each game.",
+        aggregates.draw_profiles,
+    ),
+}
 PLOT_FORMATS = ("png", "svg", "pdf")
 
 
@@ -44,21 +58,25 @@ def report(paths: str | Path | Sequence[str | Path], out: str | Path, *, plots: 
     scores = tables.final_scores(runs)
     write_csv(out / "scores.csv", scores)
     write_csv(out / "runs.csv", tables.single_runs(runs))
-    write_bytes(out / "scores.md", typeset.markdown(scores).encode())
-    write_bytes(out / "scores.tex", typeset.latex(scores).encode())
+    write_bytes(out / "scores.md", typeset.markdown(paper := tables.for_a_paper(runs)).encode())
+    write_bytes(out / "scores.tex", typeset.latex(paper).encode())
     sections = [
-        _table("Across games", IQM, tables.interquartile_means(runs)),
+        _table("Across games", IQM, tables.across_games(runs)),
         _table("Probability of improvement", IMPROVEMENT, tables.improvements(runs)),
         _table("Final scores", FINAL, scores),
+        _table("Published scores", "", _by_game(tables.published(runs))),
         _table("Settings that differ", "", tables.settings_that_differ(runs)),
     ]
+    kinds = {"png", plots}
+    if compared := [comparison for comparison in aggregates.compare(runs) if len(comparison.games) > 1]:
+        for name, (title, note, draw) in AGGREGATE_PLOTS.items():
+            draw(compared, [out / f"{name}.{kind}" for kind in kinds])
+            sections.append(_figure(title, note, out / f"{name}.png"))
     for name, curve in curves.CURVES.items():
-        if curves.draw(runs, curve, [out / f"{name}.{kind}" for kind in {"png", plots}]):
-            picture = base64.b64encode((out / f"{name}.png").read_bytes()).decode()
-            image = f'<img alt="{curve.title}" src="data:image/png;base64,{picture}">'
+        if curves.draw(runs, curve, [out / f"{name}.{kind}" for kind in kinds]):
             notes = [] if curve.across_games else [BAND]
             notes += [SMOOTHING] if curve.log == "episodes" else []
-            sections.append(f"<h2>{curve.title}</h2><p>{' '.join(notes)}</p>{image}")
+            sections.append(_figure(curve.title, " ".join(notes), out / f"{name}.png"))
     if any(run.whole_games for run in runs):
         sections.append(f"<h2>Sources</h2><p>{CREDIT}</p>")
     page = Template(Path(__file__).with_name("report.html").read_text()).substitute(
@@ -66,6 +84,19 @@ def report(paths: str | Path | Sequence[str | Path], out: str | Path, *, plots: 
     )
     write_bytes(out / "report.html", page.encode())
     return out / "report.html"
+
+
+def _by_game(published: tables.Table) -> tables.Table:
+    agents = dict.fromkeys(row["variant"] for row in published)
+    return [
+        {"game": game} | agents | {row["variant"]: row["mean"] for row in published if row["game"] == game}
+        for game in sorted({row["game"] for row in published})
+    ]
+
+
+def _figure(title: str, note: str, file: Path) -> str:
+    picture = base64.b64encode(file.read_bytes()).decode()
+    return f'<h2>{title}</h2><p>{note}</p><img alt="{title}" src="data:image/png;base64,{picture}">'
 
 
 def _table(title: str, note: str, rows: tables.Table) -> str:

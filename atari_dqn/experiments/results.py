@@ -12,7 +12,7 @@ from atari_dqn.config.config import applicable, free_settings
 from atari_dqn.config.values import as_typed, short_duration
 from atari_dqn.envs import names
 from atari_dqn.errors import InputError
-from atari_dqn.evaluation.scores import REFERENCE_FRAMES, Protocol
+from atari_dqn.evaluation.scores import REFERENCE_FRAMES, Protocol, human_normalized
 from atari_dqn.experiments.sweep import VARIANTS_FILE
 from atari_dqn.runs.changes import describe_change
 from atari_dqn.runs.checkpoints import Checkpoints
@@ -51,6 +51,12 @@ class Run:
         return "Atari" if "sticky" in self.settings else self.game
 
     @property
+    def normalized(self) -> float | None:
+        if self.final_score is None or not (self.protocol and self.protocol.comparable_to_humans):
+            return None
+        return human_normalized(self.game, self.final_score)
+
+    @property
     def whole_games(self) -> bool:
         """Whether it trains on Atari games in the form that the human and random scores are for."""
         usual = {
@@ -80,6 +86,16 @@ def group(runs: Iterable[Run], key: Callable[[Run], Key]) -> dict[Key, list[Run]
     for run in runs:
         groups[key(run)].append(run)
     return dict(groups)
+
+
+def by_protocol(runs: list[Run]) -> dict[str, list[Run]]:
+    def protocol(run: Run) -> str:
+        # Serving is one rule for all games; those without a FIRE action just have no use for it.
+        serving = run.settings.get("auto_serve") != "false"
+        pool = int(run.settings.get("frame_pool", Protocol.frame_pool))  # a game's own need counts as usual
+        return str(replace(run.protocol, auto_serve=serving, frame_pool=pool)) if run.protocol else ""
+
+    return {name: alike for name, alike in group(runs, protocol).items() if name}
 
 
 def comparisons(runs: Sequence[Run]) -> list[list[Run]]:

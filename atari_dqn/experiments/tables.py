@@ -1,21 +1,24 @@
 """The tables of a report. Only final scores enter them, and never those of two protocols together."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
-from atari_dqn.evaluation.scores import CAPPED, Protocol, human_normalized
-from atari_dqn.experiments.results import Run, comparisons, differing_settings, group
+from atari_dqn.evaluation.scores import CAPPED
+from atari_dqn.experiments.aggregates import compare, published_beside
+from atari_dqn.experiments.results import Run, by_protocol, differing_settings, group
 from atari_dqn.experiments.statistics import (
+    AGGREGATES,
+    atari5,
     interquartile_mean,
     probability_of_improvement,
     stratified_interval,
 )
 
 Table = list[dict[str, Any]]
+PUBLISHED = "as published; report.html gives the sources and how their rules differ"
 
 
 def final_scores(runs: list[Run]) -> Table:
@@ -47,16 +50,10 @@ def single_runs(runs: list[Run]) -> Table:
         {"run": run.name, "game": run.game, "variant": run.variant, "seed": run.seed, "step": run.step}
         | {"seconds": max(map(float, run.logs["metrics"]["seconds"]), default=None)}
         | {"status": "finished" if run.finished else "unfinished", "final_score": run.final_score}
-        | {"human_normalized": _normalized(run), "protocol": str(run.protocol or "")}
+        | {"human_normalized": run.normalized, "protocol": str(run.protocol or "")}
         | {"capped_episodes": run.capped}
         for run in runs
     ]
-
-
-def _normalized(run: Run) -> float | None:
-    if run.final_score is None or not (run.protocol and run.protocol.comparable_to_humans):
-        return None
-    return human_normalized(run.game, run.final_score)
 
 
 def settings_that_differ(runs: list[Run]) -> Table:
@@ -71,16 +68,6 @@ def settings_that_differ(runs: list[Run]) -> Table:
     ]
 
 
-def _by_protocol(runs: list[Run]) -> dict[str, list[Run]]:
-    def protocol(run: Run) -> str:
-        # Serving is one rule for all games; those without a FIRE action just have no use for it.
-        serving = run.settings.get("auto_serve") != "false"
-        pool = int(run.settings.get("frame_pool", Protocol.frame_pool))  # a game's own need counts as usual
-        return str(replace(run.protocol, auto_serve=serving, frame_pool=pool)) if run.protocol else ""
-
-    return {name: alike for name, alike in group(runs, protocol).items() if name}
-
-
 def _by_game(runs: list[Run], score: Callable[[Run], float | None]) -> list[np.ndarray]:
     return [np.array([*map(score, seeds)]) for _, seeds in sorted(group(runs, lambda run: run.game).items())]
 
@@ -90,23 +77,55 @@ def _games(runs: list[Run]) -> str:
     return ", ".join(game + CAPPED * (game in capped) for game in sorted({run.game for run in runs}))
 
 
-def interquartile_means(runs: list[Run]) -> Table:
+def across_games(runs: list[Run]) -> Table:
     rows = []
-    for protocol, alike in _by_protocol([run for run in runs if _normalized(run) is not None]).items():
-        for compared in comparisons(alike):
-            for variant, same in group(compared, lambda run: run.variant).items():
-                scores = _by_game(same, _normalized)
-                rows.append(
-                    {"variant": variant, "IQM": float(interquartile_mean(scores))}
-                    | {"95% interval": stratified_interval(interquartile_mean, scores)}
-                    | {"runs": len(same), "games": _games(same), "protocol": protocol}
-                )
+    for protocol, games, entries in compare(runs):
+        for name, scores, own in entries:
+            figures = {figure: float(statistic(scores)) for figure, statistic in AGGREGATES.items()}
+            rows.append(
+                {"variant": name, "IQM": figures["IQM"]}
+                | {"95% interval": stratified_interval(interquartile_mean, scores)}
+                | figures
+                | {"Atari-5": atari5(games, scores), "runs": len(own) or None}
+                | {"games": _games(own) or ", ".join(games), "protocol": protocol if own else PUBLISHED}
+            )
+    return rows
+
+
+def published(runs: list[Run]) -> Table:
+    """On the games of these runs, for each kind of sticky actions that they have."""
+    finished = [run for run in runs if run.final_score is not None]
+    rows = {
+        (game, name): scores[game]
+        for alike in group(finished, lambda run: run.published_protocol).values()
+        for name, scores in published_beside(alike).items()
+        for game in sorted({run.game for run in alike} & scores.keys())
+    }
+    return [{"game": game, "variant": name, "mean": mean} for (game, name), mean in rows.items()]
+
+
+def for_a_paper(runs: list[Run]) -> Table:
+    """Final scores, published ones, and then the IQM of the games that all variants share."""
+    blank = {"std": None, "capped_episodes": 0, "protocol": PUBLISHED}
+    rows = final_scores(runs) + [blank | row for row in published(runs)]
+    shared = {comparison.protocol: comparison for comparison in reversed(compare(runs))}
+    for protocol, games, entries in shared.values():
+        for name, scores, own in entries if len(games) > 1 else ():
+            rows.append(
+                blank
+                | {"game": f"human-normalised IQM of {len(games)} games", "variant": name}
+                | {
+                    "mean": float(interquartile_mean(scores)),
+                    "capped_episodes": sum(run.capped for run in own),
+                }
+                | ({"protocol": protocol} if own else {})
+            )
     return rows
 
 
 def improvements(runs: list[Run]) -> Table:
     rows = []
-    for protocol, alike in _by_protocol(runs).items():
+    for protocol, alike in by_protocol(runs).items():
         variants = group(alike, lambda run: run.variant)
         for one, other in combinations(variants, 2):
             games = {run.game for run in variants[one]} & {run.game for run in variants[other]}

@@ -1,6 +1,7 @@
 """The final scores as a table for a paper: a row per game, and a column per variant."""
 
 import re
+from string import ascii_lowercase
 
 from atari_dqn.evaluation.scores import CAPPED, written
 from atari_dqn.experiments.tables import Table
@@ -38,14 +39,19 @@ def _latex_text(text: str) -> str:
     def escaped(match: re.Match[str]) -> str:
         return f"\\text{LATEX_NAMES[match[0]]}{{}}" if match[0] in LATEX_NAMES else f"\\{match[0]}"
 
-    return re.sub(r"[\\~^<>|&%$#_{}]", escaped, text).replace("±", "$\\pm$")
+    return re.sub(r"[\\~^<>|&%$#_{}]", escaped, text).replace("±", "$\\pm$").replace("ε", "$\\epsilon$")
+
+
+def _letters(number: int) -> str:
+    """A number in brackets would read like a count of seeds."""
+    return ascii_lowercase[number % 26] * (1 + number // 26)
 
 
 def _cells(scores: Table) -> tuple[list[list[str]], list[str]]:
     """The rows of text, and the notes under them. Under several protocols, each score names its own."""
     scores = [row for row in scores if row["mean"] is not None]
     protocols = list(dict.fromkeys(row["protocol"] for row in scores))
-    marks = {each: f" ({number})" if protocols[1:] else "" for number, each in enumerate(protocols, 1)}
+    marks = {each: f" [{_letters(number)}]" if protocols[1:] else "" for number, each in enumerate(protocols)}
     variants = list(dict.fromkeys(row["variant"] for row in scores))
     by_game: dict[str, dict[str, list[str]]] = {}
     for row in scores:

@@ -8,14 +8,18 @@ import numpy as np
 import pytest
 
 import atari_dqn
-from atari_dqn.evaluation.scores import CAPPED, written
-from atari_dqn.experiments import curves, tables, typeset
+from atari_dqn.evaluation.scores import CAPPED, human_normalized, written
+from atari_dqn.experiments import aggregates, curves, tables, typeset
 from atari_dqn.experiments.curves import band
-from atari_dqn.experiments.published import AGENTS, CREDIT, published_curves
+from atari_dqn.experiments.grid import read_sweep
+from atari_dqn.experiments.published import AGENTS, CREDIT, published_curves, published_scores
 from atari_dqn.experiments.results import read_runs
 from atari_dqn.experiments.statistics import (
+    AGGREGATES,
+    atari5,
     interquartile_mean,
     probability_of_improvement,
+    profile,
     stratified_interval,
 )
 from atari_dqn.output import plot
@@ -73,7 +77,7 @@ def test_variants_protocols_and_unfinished_runs_stay_apart(pong_with):
         "plain": ("double=false", "finished", 0),
         "plain-unfinished": ("double=false", "unfinished", None),
     }
-    assert [row["IQM"] for row in tables.interquartile_means(runs)][0] == pytest.approx(0.5)
+    assert [row["IQM"] for row in tables.across_games(runs)][0] == pytest.approx(0.5)
     assert [row["probability"] for row in tables.improvements(runs)] == [0.5]
     assert [row["setting"] for row in tables.settings_that_differ(runs)] == ["double"]
 
@@ -83,7 +87,7 @@ def test_presets_are_variants_and_are_compared_on_the_games_that_they_share(pong
     pong_with("a", 14.6), pong_with("b", 12.1, boxing, longer)
     assert {run.variant for run in read_runs("runs")} == {"preset=fast-v3", "preset=long-v3"}
     pong_with("c", 0.1, boxing)
-    rows = tables.interquartile_means(read_runs("runs"))
+    rows = tables.across_games(read_runs("runs"))
     assert {(row["variant"], row["games"].replace(CAPPED, ""), round(row["IQM"], 2)) for row in rows} == {
         ("preset=fast-v3", "boxing", 0),
         ("preset=long-v3", "boxing", 1),
@@ -95,7 +99,7 @@ def test_every_table_marks_capped_scores(pong_with, cli):
     pong_with("a", 1), pong_with("b", 2, ("double = true", "double = false"))
     runs = read_runs("runs")
     assert all(row["capped_episodes"] == 2 for row in tables.final_scores(runs) + tables.single_runs(runs))
-    assert all(CAPPED in row["games"] for row in tables.interquartile_means(runs) + tables.improvements(runs))
+    assert all(CAPPED in row["games"] for row in tables.across_games(runs) + tables.improvements(runs))
     for text in typeset.markdown(tables.final_scores(runs)), cli("info", "runs")[1], cli("info", "runs/a")[1]:
         assert "capped" in text
 
@@ -145,7 +149,7 @@ def test_a_table_for_a_paper_keeps_protocols_apart():
         "capped_episodes": 0,
     }
     table = typeset.markdown([row, row | {"variant": "b", "std": None, "protocol": "hard"}])
-    assert "| pong | 12.3 ± 2.2 (1) | 12.3 (2) |" in table and "Protocol (2): hard." in table
+    assert r"| pong | 12.3 ± 2.2 \[a\] | 12.3 \[b\] |" in table and "Protocol [b]: hard." in table
 
 
 def test_shortened_episodes_are_not_compared_with_humans(pong_run):
@@ -196,3 +200,41 @@ def test_dopamines_iqm_over_the_26_games():
     lines = [(game, published_curves(game, 0.25, 1e7)["DQN"]) for game in games]
     assert len(games) == 26
     assert curves.iqm_curve(lines, np.array([1e6, 2.5e6])) == pytest.approx([0.198, 0.553], abs=0.001)
+
+
+def test_the_other_aggregates_by_hand():
+    scores = [np.array([0, 0.5]), np.array([1.0, 3]), np.array([9.0])]
+    found = [AGGREGATES[name](scores) for name in ("median", "mean", "optimality gap")]
+    assert found == pytest.approx([2, (0.25 + 2 + 9) / 3, (1 + 0.5) / 5])
+    assert profile(scores, np.array([0, 1])) == pytest.approx([2.5 / 3, 1.5 / 3])
+
+
+def test_dopamines_atari5_score():
+    games = read_sweep({"games": "Atari-5"}).games
+    scores = published_scores(0.25, 4_999_000)["IQN with Impala, 5,000,000 steps"]
+    normalized = [np.array([human_normalized(game, scores[game])]) for game in games]
+    assert round(atari5(games, normalized)) == 127 and atari5(games[1:], normalized[1:]) is None
+
+
+def test_a_sweep_takes_the_names_of_benchmarks():
+    counts = [
+        len(read_sweep({"games": games}).games)
+        for games in ("atari100k", "atari57", ["atari5", "qbert", "pong"])
+    ]
+    assert counts == [26, 57, 6]
+
+
+def test_published_agents_stand_beside_comparable_runs_in_tables_and_plots(pong_with):
+    whole = "max_episode_steps = 30", "max_episode_steps = 0"
+    pong_with("a", 14.6, whole), pong_with("b", 0.1, whole, ('env = "pong"', 'env = "boxing"'))
+    runs = read_runs("runs")
+    rows = {row["variant"]: row for row in tables.across_games(runs)}
+    assert (
+        rows["default"]["IQM"] == pytest.approx(0.5)
+        and {"BBF, 100,000 steps", "C51, 250,000 steps"} < rows.keys()
+    )
+    table = typeset.markdown(tables.for_a_paper(runs))
+    assert "| human-normalised IQM of 2 games | 0.500" in table and "SPR" not in table
+    aggregates.draw_intervals(aggregates.compare(runs), [Path("a.svg")])
+    aggregates.draw_profiles(aggregates.compare(runs), [Path("b.svg")])
+    assert all("BBF, 100,000 steps" in Path(name).read_text() for name in ("a.svg", "b.svg"))
