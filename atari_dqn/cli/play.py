@@ -43,7 +43,7 @@ def play(arguments: Namespace) -> int:
     yours = statistics.fmean(whole or [result.score for result in results])
     rows = {"you" if whole else "you, not to the end": yours}
     rows |= {f"the agent in {agent[0]}": agent[1]} if agent else {}
-    if config.mode is None and not (config.difficulty or config.rom):
+    if config.mode is None and not (config.difficulty or config.rom or config.max_episode_steps):
         labels = {"human": "the human reference", "random": "random play"}
         rows |= {labels[name]: score for name, score in reversed(reference_scores(config.env).items())}
     common.print_table([{"player": name, "mean score": written(score)} for name, score in rows.items()])

@@ -63,6 +63,11 @@ def saved_config(values: dict[str, Any]) -> Config:
     return Config(**values | {"preset": ""}).model_copy(update={"preset": label})
 
 
+def stored_config(values: dict[str, Any]) -> Config:
+    """From a folder or a policy's file. A ROM is a program, so it is never loaded on their word."""
+    return saved_config(values | {"rom": ""})
+
+
 def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 

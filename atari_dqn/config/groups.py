@@ -85,7 +85,7 @@ class EnvSettings(Seeded):
     )
     rom: str = setting("", "a patched copy of the game, given at each launch", needs="atari", free=True)
     rom_sha256: str = setting("", "the hash of that file, which a new run records", needs="atari")
-    wrapped: str = setting("", "the game under your wrappers, which a new run finds", needs="atari")
+    wrapped: str = setting("", "the game under your wrappers, which a new run finds")
     auto_serve: bool = setting(
         True, "in evaluations, press FIRE at the start and after a lost life", needs="atari"
     )

@@ -33,19 +33,30 @@ sys.exit(len(screens) < 3)
 
 def load(ale: ALEInterface, settings: EnvSettings) -> None:
     if not settings.rom:
-        if settings.rom_sha256:  # a ROM is a program, so it is never loaded on a folder's word
-            raise InputError("This run plays a ROM file of your own. Give it again with --rom.")
+        if settings.rom_sha256:
+            raise InputError(
+                "This run has a ROM of your own. Give it again with --rom, to resume or evaluate."
+            )
         ale.loadROM(str(roms.get_rom_path(settings.env)))
         return
-    content = read(settings.rom)
-    if settings.rom_sha256 not in ("", hashlib.sha256(content).hexdigest()):
-        raise InputError(f"{settings.rom} is not the ROM that this run was trained on. Give that one.")
-    if (known := known_game(settings.rom)) not in (None, settings.env):
-        raise InputError(f"{settings.rom} is {known}, not {settings.env}. Name that game.")
+    check = _recorded if settings.rom_sha256 else _checked
+    content = check(settings.rom, settings.rom_sha256, settings.env)
     if not _plays(content, settings.env, settings.mode):
         raise InputError(f"The emulator cannot play {settings.rom} as {settings.env}. Check the file.")
     with tempfile.TemporaryDirectory() as folder:
         ale.loadROM(_named(content, settings.env, folder))
+
+
+def _checked(file: str, expected: str, game: str) -> bytes:
+    content = read(file)
+    if expected not in ("", hashlib.sha256(content).hexdigest()):
+        raise InputError(f"{file} is not the ROM that this run was trained on. Give that one.")
+    if (known := known_game(file)) not in (None, game):
+        raise InputError(f"{file} is {known}, not {game}. Name that game.")
+    return content
+
+
+_recorded = cache(_checked)  # so that a run survives when its file is built again
 
 
 def read(file: str) -> bytes:

@@ -45,6 +45,8 @@ def make_game(settings: EnvSettings, factory: EnvFactory | None = None, renderin
             raise InputError(f"env_factory must return a gymnasium.Env, not {type(env).__name__}.")
     elif names.is_atari(spelled.get("env", "")):
         settings = settings.model_copy(update=spelled)
+        if not wrapping and settings.wrapped:
+            raise InputError("--wrapped names the game under a `wrapper`, and none is given. Leave it out.")
         if not wrapping:
             return AtariGame(settings, rendering)
         env = atari_env(settings)

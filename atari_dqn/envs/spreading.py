@@ -15,7 +15,7 @@ SLOW_PACKAGES = ("gymnasium.envs.box2d.car_racing", "gymnasium.envs.mujoco")
 
 def spreads(settings: EnvSettings, factory: EnvFactory | None) -> bool:
     """Users' own environments stay here: they may share state with a script, which no check could see."""
-    if factory or settings.isolate or settings.wrapped:
+    if factory or settings.isolate or settings.wrapped or settings.rom:
         return False
     spec = gymnasium.registry.get(settings.env)
     if spec and str(spec.entry_point).startswith(SLOW_PACKAGES):  # and not a script's own name for one

@@ -14,10 +14,14 @@ from atari_dqn.envs import names
 from atari_dqn.envs.atari import FRAMES_PER_STEP, MAX_FRAMES, AtariGame
 from atari_dqn.envs.game import Feedback, Shot
 from atari_dqn.envs.gym import GymGame
-from atari_dqn.errors import InputError
+from atari_dqn.errors import InputError, blame_environment
 
 OBSERVE = {"rgb": "color", "grayscale": "gray", "ram": "ram"}
 TRIES = 4  # of each action, since a wrapper may now and then pass on another
+
+
+class UnfitWrapper(InputError):
+    """With it, the game cannot be trained as Atari."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +32,12 @@ class Wrapping:
     factory: Callable[..., gymnasium.Env] | None = None
 
     def __call__(self, env: gymnasium.Env) -> gymnasium.Env:
-        if not isinstance(wrapped := self.wrapper(env), gymnasium.Env):
+        try:
+            wrapped = self.wrapper(env)
+        except Exception as error:
+            blame_environment(error, "Your wrapper")
+            raise
+        if not isinstance(wrapped, gymnasium.Env):
             raise InputError(f"`wrapper` must return a gymnasium.Env, not {type(wrapped).__name__}.")
         return wrapped
 
@@ -42,7 +51,7 @@ def atari_env(settings: EnvSettings) -> AtariEnv:
     return AtariEnv(
         settings.env,
         obs_type="ram" if settings.observe == "ram" else "rgb",
-        frameskip=settings.frame_skip,
+        frameskip=1,  # so that a wrapper may skip them; otherwise the console does
         repeat_action_probability=settings.sticky,
         full_action_space=settings.full_action_space,
     )
@@ -90,6 +99,8 @@ class Console(gymnasium.Wrapper):
 
 class WrappedGame(GymGame):
     """Its rewards are the wrappers', and `score` is the game's own."""
+
+    cut_short = False  # whether the wrappers ended the episode before the game was over
 
     def __init__(self, env: gymnasium.Env, settings: EnvSettings, rendering: bool) -> None:
         found = settings_under(env)
@@ -151,7 +162,7 @@ class WrappedGame(GymGame):
         resets = self._console.resets
         super().reset(seed)
         if self._console.resets == resets:
-            raise InputError(
+            raise UnfitWrapper(
                 "A wrapper's reset does not start a new game, as happens with EpisodicLifeEnv. Remove it: "
                 "the Atari presets learn from each life apart anyway, and score whole games."
             )
@@ -159,6 +170,7 @@ class WrappedGame(GymGame):
     def step(self, action: np.ndarray) -> Feedback:
         self._console.steps.clear()
         feedback = super().step(action)
+        self.cut_short = feedback.terminated and not any(step[1].terminated for step in self._console.steps)
         return feedback._replace(life_lost=any(step[1].life_lost for step in self._console.steps))
 
     def render(self) -> np.ndarray:

@@ -125,11 +125,11 @@ class Arena:
     def score(self, outcomes: Iterable[Outcome], seeds: Sequence[int], epsilon: float) -> Evaluation:
         """Lists the episodes in the order of their seeds."""
         by_seed = {outcome.seed: outcome for outcome in outcomes}
-        _, scores, lengths, capped, plays, sums = map(
+        _, scores, lengths, capped, plays, sums, cuts = map(
             list, zip(*(by_seed[seed] for seed in seeds), strict=True)
         )
         settings, distinct = self.settings, len(set(zip(scores, plays, strict=True)))
-        protocol = Protocol(epsilon, self._cap)
+        protocol = Protocol(epsilon, self._cap, cut_short=any(cuts))
         if self.game.atari:
             atari = settings.model_dump(include=ATARI_RULES)
             protocol = replace(protocol, auto_serve=self.game.serve_action is not None, **atari)

@@ -8,6 +8,7 @@ import numpy as np
 from atari_dqn.config.groups import EnvSettings
 from atari_dqn.envs.environment import EnvFactory, Environment
 from atari_dqn.envs.game import Feedback
+from atari_dqn.envs.wrapped import WrappedGame
 from atari_dqn.seeds import Stream, generator
 
 
@@ -18,6 +19,7 @@ class Outcome(NamedTuple):
     capped: bool
     play: int  # a hash that is the same for repeats of one game
     reward_sum: float
+    cut_short: bool  # by wrappers
 
 
 class EpisodeStep(NamedTuple):
@@ -36,7 +38,8 @@ class EpisodeStep(NamedTuple):
         env = self.env
         # Frame counters in RAM make every start look new, so on Atari the actions are compared.
         play = zlib.crc32(np.array(env.actions, int).tobytes()) if env.game.atari else env.digest
-        return Outcome(env.seed, env.score, len(env.actions), self.feedback.truncated, play, env.reward_sum)
+        capped, cut_short = self.feedback.truncated, isinstance(env.game, WrappedGame) and env.game.cut_short
+        return Outcome(env.seed, env.score, len(env.actions), capped, play, env.reward_sum, cut_short)
 
 
 class ScoredEpisode:

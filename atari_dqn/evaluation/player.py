@@ -144,14 +144,21 @@ class WrappedPlayer(Player):
     def __init__(self, policy: Policy, config: Config, env: gymnasium.Env) -> None:
         super().__init__(policy, config, env)
         self._ale, self._skip = env.unwrapped.ale, config.frame_skip  # type: ignore[attr-defined]
+        actions = policy.spaces.action_names
+        serves = config.auto_serve and Action.FIRE in self._ale.getMinimalActionSet() and "FIRE" in actions
+        self._serve: Any = actions.index("FIRE") if serves else None
 
     def reset(self) -> None:
         super().reset()
         self._next_frame = 0
+        self._lives: int | None = None
 
     def act(self, observation: Any, info: dict[str, Any] | None = None) -> Any:
         if (frame := self._ale.getEpisodeFrameNumber()) >= self._next_frame:
             self._action, self._next_frame = super().act(observation, info), frame + self._skip
+            new_life, self._lives = self._lives is None or self._ale.lives() < self._lives, self._ale.lives()
+            if new_life and self._serve is not None:
+                self._action = self._actions.native(self._serve)
         return self._action
 
 

@@ -135,14 +135,12 @@ def require_own_env(config: Config, identity: Identity, env: str | None, factory
     )
     if "wrapper" in identity.custom_parts and not (wrapper or factory):
         raise InputError(
-            "This run has a wrapper of your own. From Python or with --part, pass `wrapper` again."
+            "This run has your own wrapper. To `train`, `resume` or `evaluate`, pass `wrapper` again."
         )
     if factory:
         return
     if "env_factory" in identity.custom_parts:
-        raise InputError(
-            "This run has its own environment. From Python or with --part, pass `env_factory` again."
-        )
+        raise InputError("This run has its own environment. From Python, pass `env_factory` again.")
     if ":" in config.env and env != config.env:
         raise InputError(f"This run uses your own module. To import it, add: --env {config.env}")
     if not config.env and not env:

@@ -30,12 +30,13 @@ class Protocol:
     frame_pool: int = 2
     rom_sha256: str = ""
     wrapped: str = ""
+    cut_short: bool = False  # wrappers ended some episodes before the game was over
 
     @property
     def comparable_to_humans(self) -> bool:
         """The human and random scores are for whole games in their usual form."""
         usual = self.sticky is not None and self.mode is None and not (self.difficulty or self.rom_sha256)
-        return usual and self.max_episode_steps == REFERENCE_FRAMES // self.frame_skip
+        return usual and not self.cut_short and self.max_episode_steps == REFERENCE_FRAMES // self.frame_skip
 
     def __str__(self) -> str:
         if self.sticky is None:
@@ -49,6 +50,7 @@ class Protocol:
             f"maximum of {self.frame_pool} frames": self.frame_pool != Protocol.frame_pool,
             f"ROM {self.rom_sha256:.8}": bool(self.rom_sha256),
             "under wrappers": bool(self.wrapped),
+            "which ended games early": self.cut_short,
         }
         return "".join(f"{words}, " for words, applies in unusual.items() if applies) + (
             f"sticky actions {self.sticky:g}, {f'1-{self.noops}' if self.noops else 'no'} no-ops, "

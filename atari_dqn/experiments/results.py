@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from operator import attrgetter
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from atari_dqn.config.config import applicable, free_settings
 from atari_dqn.config.values import as_typed, short_duration
@@ -65,8 +65,11 @@ class Run:
             "difficulty": ("none", "0"),
             "rom_sha256": ("",),
         }
-        return "sticky" in self.settings and all(
-            self.settings.get(name, "none") in usual[name] for name in usual
+        cut_short = self.protocol and self.protocol.cut_short
+        return (
+            "sticky" in self.settings
+            and not cut_short
+            and all(self.settings.get(name, "none") in usual[name] for name in usual)
         )
 
     @property
@@ -92,8 +95,9 @@ def by_protocol(runs: list[Run]) -> dict[str, list[Run]]:
     def protocol(run: Run) -> str:
         # Serving is one rule for all games; those without a FIRE action just have no use for it.
         serving = run.settings.get("auto_serve") != "false"
-        pool = int(run.settings.get("frame_pool", Protocol.frame_pool))  # a game's own need counts as usual
-        return str(replace(run.protocol, auto_serve=serving, frame_pool=pool)) if run.protocol else ""
+        usual = {"frame_pool": Protocol.frame_pool} if run.settings.get("frame_pool") == "usual" else {}
+        rules: Any = usual | {"auto_serve": serving, "wrapped": run.settings["wrapped"]}
+        return str(replace(run.protocol, **rules)) if run.protocol else ""
 
     return {name: alike for name, alike in group(runs, protocol).items() if name}
 
@@ -159,10 +163,9 @@ def _read(path: Path, folder: RunFolder) -> Run:
     identity = folder.identity()
     settings = applicable(config, identity.traits) | {"warm_start": "warm_start" in identity.traits}
     settings |= {kind: _part_name(identity, kind) for kind in KINDS}
-    if "wrapped" in settings:  # and not the game, which would make each a variant
-        settings["wrapped"] = "yes" if config.wrapped else ""
-        if config.frame_pool == names.needs(config.game).get("frame_pool"):
-            settings["frame_pool"] = Protocol.frame_pool
+    settings["wrapped"] = "yes" if config.wrapped else ""  # and not the game, which would make each a variant
+    if settings.get("frame_pool") == names.needs(config.game).get("frame_pool", Protocol.frame_pool):
+        settings["frame_pool"] = "usual"
     settings["steered"] = "; ".join(map(describe_change, identity.changes)) or "no"
     if identity.budget:  # which gives each run another number of steps
         settings["steps"] = short_duration(identity.budget)

@@ -18,7 +18,7 @@ from atari_dqn.transitions import Batch
 
 ENV_SETTINGS = {"env", "env_args", "sticky", "noops", "max_episode_steps", "observe", "action_masks"}
 ENV_SETTINGS |= {"full_action_space", "mode", "difficulty", "auto_serve", "isolate"}
-ENV_SETTINGS |= {"frame_skip", "frame_pool", "rom_sha256"}
+ENV_SETTINGS |= {"frame_skip", "frame_pool", "rom_sha256", "wrapped"}
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,6 +9,7 @@ from atari_dqn.config.resolve import resolve
 from atari_dqn.envs import names
 from atari_dqn.envs.environment import make_game
 from atari_dqn.errors import InputError
+from atari_dqn.evaluation.saved import env_traits
 from atari_dqn.machine import usable_cores
 from atari_dqn.offline.dataset import ENV_SETTINGS, Dataset
 from atari_dqn.runs.folder import Identity, RunFolder
@@ -22,10 +23,12 @@ def resolve_offline(dataset: Dataset, given: dict[str, Any]) -> tuple[Config, Id
     # The data's arguments are of no use to another environment.
     same_env = given.get("env") in (None, dataset.env_settings.get("env"))
     env_settings = {
-        name: each for name, each in dataset.env_settings.items() if same_env or name != "env_args"
+        name: each
+        for name, each in dataset.env_settings.items()
+        if same_env or name not in ("env_args", "wrapped")
     }
     env_settings |= {name: given[name] for name in given.keys() & ENV_SETTINGS}
-    traits = ("dqn", "atari" if names.is_atari(env_settings.get("env", "")) else "gymnasium")
+    traits = ("dqn", *env_traits(Config(**env_settings)))
     others = {name: value for name, value in given.items() if name not in ENV_SETTINGS}
     config = resolve(others, dataset.spaces, traits, usable_cores(), inherited=env_settings)
     if "env" in given:

@@ -85,7 +85,16 @@ def _one_game(env: Environment, keyboard: Keyboard, keep_frames: bool) -> Trajec
 
 def best_agent(config: Config, models: Path) -> tuple[Path, float] | None:
     """The highest final score under these rules among the folders in `models`."""
-    rules = {"env", "sticky", "mode", "difficulty", "rom_sha256", "wrapped"}
+    rules = {
+        "env",
+        "sticky",
+        "mode",
+        "difficulty",
+        "rom_sha256",
+        "wrapped",
+        "frame_skip",
+        "max_episode_steps",
+    }
     scores = {}
     for file in sorted([*models.glob("*/final.json"), *models.glob("*/*/final.json")]):
         folder = PolicyFolder(file.parent)

@@ -76,7 +76,7 @@ def _from_run(folder: RunFolder) -> Dataset:
         rows = np.arange(first, store.count, envs)
         trajectories += np.split(rows, 1 + np.flatnonzero(store.column("ages", rows[1:]) == 0))
     settings = applicable(folder.config(), identity.traits)
-    known = ENV_SETTINGS if not (identity.has_own_env or settings.get("wrapped")) else ()
+    known = ENV_SETTINGS if not identity.has_own_env else ()
     return Dataset(store, trajectories, {name: settings[name] for name in settings if name in known})
 
 

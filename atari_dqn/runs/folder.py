@@ -11,7 +11,7 @@ from typing import Any
 
 import tomli_w
 
-from atari_dqn.config.config import Config, applicable, saved_config
+from atari_dqn.config.config import Config, applicable, stored_config
 from atari_dqn.config.files import plain_keys, read_toml
 from atari_dqn.errors import InputError
 from atari_dqn.runs.changes import Change
@@ -100,7 +100,7 @@ class PolicyFolder:
         values = plain_keys(read_toml(self.config_file))
         if "env" not in values:
             raise InputError(f"{self.config_file} is incomplete. Restore it from a copy.")
-        return saved_config(values)
+        return stored_config(values)
 
     def write_identity(self, identity: Identity) -> None:
         write_json(self.identity_file, identity.to_json())

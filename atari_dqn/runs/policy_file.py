@@ -7,7 +7,7 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
-from atari_dqn.config.config import Config, applicable, saved_config
+from atari_dqn.config.config import Config, applicable, stored_config
 from atari_dqn.errors import InputError
 from atari_dqn.runs.folder import Identity
 
@@ -41,7 +41,7 @@ def read_description(model_file: Path) -> tuple[Config, Identity] | None:
         return None
     try:
         identity = Identity.from_json(description["run"], model_file)
-        return saved_config(description["config"]), identity
+        return stored_config(description["config"]), identity
     except (KeyError, TypeError, AttributeError) as error:
         raise InputError(f"{model_file} is damaged. Export it again.") from error
 

@@ -24,6 +24,8 @@ NETWORK = groups.NetworkSettings.model_fields.keys() - {"seed", "bfloat16"}
 VIEW = {"observe", "action_masks", "full_action_space"}
 PROTOCOL = VIEW | {"env_args", "sticky", "noops", "mode", "difficulty", "auto_serve", "max_episode_steps"}
 PROTOCOL |= {"frame_skip", "frame_pool"}
+# A game under the wrappers of a user's own environment brings these itself.
+OWN_RULES = {"sticky", "mode", "difficulty", "full_action_space", "frame_skip", "frame_pool"}
 LEARNING = groups.LearningSettings, groups.ExplorationSettings, groups.ReplaySettings
 RECIPE = {"envs", "eval_epsilon"}.union(*(each.model_fields for each in LEARNING)) - {"seed", "window_steps"}
 PRESET_BY_TORSO = {"light": "fast", "nature": "long", "impala": "long"}  # for Atari models without a recipe
@@ -69,12 +71,13 @@ class Donor:
         ended = folder and (last_summary(folder) or final_score(folder))
         return ended["step"] if ended else policy.config.steps
 
-    def protocol(self, env: str) -> dict[str, Any]:
+    def protocol(self, env: str, plain_atari: bool) -> dict[str, Any]:
         """The rules that it played by, as far as they hold for this environment."""
         config = self.policy.config
         if self.other_game:
             return {"observe": config.observe}
-        return {} if self.policy.bare else config.model_dump(include=PROTOCOL if config.env == env else VIEW)
+        rules = (PROTOCOL if config.env == env else VIEW) - (set() if plain_atari else OWN_RULES)
+        return {} if self.policy.bare else config.model_dump(include=rules)
 
     def settings(self, given: dict[str, Any], spaces: Spaces, default_preset: str) -> dict[str, Any]:
         """Its network, and its recipe or the given preset's, with every schedule where it stopped."""

@@ -16,7 +16,7 @@ from atari_dqn.config.resolve import choose_preset_family, refuse_conflicts, res
 from atari_dqn.config.values import as_typed, short_duration
 from atari_dqn.envs import names
 from atari_dqn.envs.trial import try_out
-from atari_dqn.envs.wrapped import own_env
+from atari_dqn.envs.wrapped import UnfitWrapper, own_env
 from atari_dqn.errors import InputError
 from atari_dqn.evaluation.saved import require_own_env
 from atari_dqn.machine import usable_cores
@@ -85,7 +85,7 @@ def plan_training(config: Config, run: str | Path | None, extras: Extras) -> Pla
     if named is not None and RunFolder(named).exists():
         plan = plan_continuation(RunFolder(named), given, extras)
     else:
-        plan = plan_new(given, extras, named)
+        plan = _new_or_unwrapped(given, extras, named)
         if plan.folder.exists():
             plan = plan_continuation(plan.folder, given, extras)
     if run is None and plan.changed_parts:
@@ -96,6 +96,16 @@ def plan_training(config: Config, run: str | Path | None, extras: Extras) -> Pla
     if plan.new:
         plan.folder.require_unused()
     return plan
+
+
+def _new_or_unwrapped(given: dict[str, Any], extras: Extras, run: str | Path | None) -> Plan:
+    """Wrappers that a new run refuses must not keep a run that already has them from being found."""
+    try:
+        return plan_new(given, extras, run)
+    except UnfitWrapper:
+        if (plan := plan_new(given | {"wrapped": ""}, extras, run)).folder.exists():
+            return plan
+        raise
 
 
 def spelled_settings(config: Config, extras: Extras) -> dict[str, Any]:
@@ -111,12 +121,13 @@ def plan_new(given: dict[str, Any], extras: Extras, run: str | Path | None = Non
     atari = "env_factory" not in parts and names.is_atari(env)
     donor = Donor.find(extras.init_from, env) if extras.init_from else None
     found: dict[str, Any] = ({"sticky": names.STICKY} if atari else {}) | (
-        donor.protocol(env) if donor else {}
+        donor.protocol(env, atari) if donor else {}
     )
     findings = try_out(Config(**found | given), factory)
     spaces, remarks = findings.spaces, [f"The network sees {findings.description}."]
     found |= findings.settings
-    game = found.get("wrapped") or env * atari
+    wrapped = (found | given).get("wrapped")
+    game = wrapped or env * atari
     traits = [
         "online",
         *["atari"] * bool(game),
@@ -138,11 +149,11 @@ def plan_new(given: dict[str, Any], extras: Extras, run: str | Path | None = Non
             remarks.append(
                 "Your network takes no `head`, so it learns one Q-value per action, and no quantiles."
             )
-    if found.get("wrapped") and not given.keys() & {"clip_rewards", "reward_limit"}:
+    if wrapped and not given.get("clip_rewards"):
         found |= {"clip_rewards": False, "reward_limit": 1}  # its sign would make a point of any small bonus
-        remarks.append(
-            "It learns from the wrappers' rewards, cut off at -1 and 1. Scores are the game's own."
-        )
+        limit = (found | given)["reward_limit"]
+        cut = f", cut off at {-limit:g} and {limit:g}" * bool(limit)
+        remarks.append(f"It learns from the wrappers' rewards{cut}. Scores are the game's own.")
     budget = None
     if given.get("budget"):
         budget = Budget(given["budget"], Speeds.measure(Config(**found | given), factory))

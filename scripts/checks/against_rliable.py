@@ -21,7 +21,7 @@ ours, thresholds, wrong = list(scores.T), np.linspace(0, 4, 9), []
 def check(name: str, found: object, expected: object, tolerance: float = 1e-12) -> None:
     gap = float(np.abs(np.subtract(found, expected)).max())  # type: ignore[arg-type]
     print(f"{name}: differs by {gap:.2g}")
-    wrong.extend([name] * (gap > tolerance))
+    wrong.extend([name] * bool(gap > tolerance))
 
 
 _, intervals = library.get_interval_estimates(

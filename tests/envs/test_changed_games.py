@@ -1,6 +1,7 @@
 """Wrappers, other frame skips and patched cartridges."""
 
 import contextlib
+import shutil
 from pathlib import Path
 
 import ale_py
@@ -8,12 +9,13 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium import wrappers
-from helpers import assert_same_run, flags, train
+from helpers import ROOT, assert_same_run, flags, train
 
 import atari_dqn
 from atari_dqn import Config, InputError
 from atari_dqn.envs.environment import Environment
 from atari_dqn.evaluation.arena import Arena
+from atari_dqn.evaluation.saved import SavedPolicy
 from atari_dqn.replay.returns import clipped
 from atari_dqn.training.plan import Extras, plan_new
 
@@ -167,3 +169,42 @@ def test_a_file_that_cannot_be_played_is_refused(name, content, message, cli, mo
     Path(name).write_bytes(content)
     status, _, error = cli("train", name)
     assert status == 2 and message in error
+
+
+@pytest.mark.parametrize(
+    "wrapper", [wrappers.AtariPreprocessing, lambda env: wrappers.MaxAndSkipObservation(env, 4)]
+)
+def test_a_wrapper_that_skips_frames_does_it_in_our_place(wrapper):
+    assert plan_new({"env": "breakout"}, Extras({"wrapper": wrapper})).config.frame_skip == 4
+
+
+def test_no_limit_leaves_the_wrappers_rewards_as_they_are():
+    config = plan_new({"env": "breakout", "reward_limit": 0}, Extras({"wrapper": bonus})).config
+    assert clipped(config, np.array([0.1, 7])).tolist() == [0.1, 7]
+
+
+def test_games_that_wrappers_end_early_are_not_compared_with_humans():
+    def one_life(env):
+        return wrappers.AtariPreprocessing(env, terminal_on_life_loss=True)
+
+    extras = Extras({"wrapper": one_life})
+    with Arena(plan_new({"env": "breakout"}, extras).config, extras.env_factory) as arena:
+        result = arena.evaluate(lambda observations: np.full(len(observations), 2), [0], 0)
+    assert result.human_normalized is None and "ended games early" in str(result)
+
+
+def test_an_own_environment_keeps_its_rules_beside_a_donors_and_can_stay_plain_gymnasium():
+    def variant():
+        return gymnasium.make("ALE/Breakout-v5", mode=4, repeat_action_probability=0)
+
+    donor = ROOT / "saved_models/pretrained/breakout-sticky"
+    config = plan_new({"env": "breakout"}, Extras({"env_factory": variant}, init_from=donor)).config
+    assert (config.mode, config.sticky) == (4, 0)
+    assert plan_new({"wrapped": ""}, Extras({"env_factory": variant})).config.preset == "pixels-v2"
+
+
+def test_a_folder_cannot_name_a_rom():
+    folder = shutil.copytree(ROOT / "saved_models/pretrained/breakout-sticky", Path("theirs"))
+    with (folder / "config.toml").open("a") as file:
+        file.write(f'rom = "{patched("x.bin")}"\n')
+    assert SavedPolicy.find(folder).config.rom == ""
