@@ -18,6 +18,8 @@ from atari_dqn.state import State
 FRAMES_PER_STEP = 4  # usually
 MAX_FRAMES = 108_000  # half an hour of play
 
+ALEInterface.setLoggerMode(LoggerMode.Error)  # or the first emulator prints a banner
+
 
 class AtariGame:
     """An episode depends on its seed and actions alone, whatever the emulator played before."""
@@ -30,7 +32,6 @@ class AtariGame:
     ) -> None:
         self._rendering = rendering
         self._shots: list[Shot] = []
-        ALEInterface.setLoggerMode(LoggerMode.Error)
         ale = self._ale = ale or ALEInterface()
         ale.setInt("max_num_frames_per_episode", 0)
         ale.setBool("sound_obs", rendering)
