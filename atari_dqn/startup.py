@@ -1,5 +1,6 @@
 """What must happen before the slow imports."""
 
+import gc
 import os
 import platform
 import signal
@@ -22,12 +23,15 @@ def prepare_for_tensorflow() -> None:
 
 def load_tensorflow(device: str) -> None:
     """CUDA reads this variable once, as TensorFlow looks for GPUs. Afterwards it has opened them all."""
-    before = os.environ.get(VISIBLE_GPUS)
+    before, collecting = os.environ.get(VISIBLE_GPUS), gc.isenabled()
+    gc.disable()  # the import makes millions of objects that stay, and looking through them takes a second
     if device == "cpu":
         os.environ[VISIBLE_GPUS] = ""
     try:
         import_module("atari_dqn.agents")
     finally:
+        if collecting:
+            gc.enable()
         os.environ.pop(VISIBLE_GPUS, None)
         os.environ.update({} if before is None else {VISIBLE_GPUS: before})
 

@@ -1,8 +1,9 @@
 import os
 import shutil
+from types import SimpleNamespace
 
 import pytest
-from helpers import train
+from helpers import ForkedJob, train
 
 from atari_dqn.agents.runtime import start_tensorflow
 from atari_dqn.cli.main import main
@@ -25,6 +26,13 @@ def cli(capsys):
         return main([str(word) for word in words]), *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture
+def forked_jobs(monkeypatch):
+    monkeypatch.setattr(
+        "atari_dqn.experiments.local.subprocess", SimpleNamespace(Popen=ForkedJob, DEVNULL=None)
+    )
 
 
 @pytest.fixture(scope="session")

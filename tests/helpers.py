@@ -67,15 +67,34 @@ def _command(words):
     sys.exit(main([str(word) for word in words]))
 
 
-def launch(*words):
+def launch(*words, target=_command):
     """The command in a new process, forked from one that has done TensorFlow's slow import."""
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["atari_dqn.training.wiring"])
     with contextlib.chdir(ROOT):  # the server would import from a test's folder
         multiprocessing.forkserver.ensure_running()
-    process = context.Process(target=_command, args=(words,))
+    process = context.Process(target=target, args=(words,))
     process.start()
     return process
+
+
+def _logged_command(words):
+    log, *words = words
+    descriptor = os.open(log, os.O_WRONLY | os.O_APPEND)
+    os.dup2(descriptor, 1), os.dup2(descriptor, 2)
+    _command(words)
+
+
+class ForkedJob:
+    """In place of `subprocess.Popen` for a sweep's job, which then need not import TensorFlow again."""
+
+    def __init__(self, command, stdout, **_):
+        self._process = launch(stdout.name, *command[command.index("train") :], target=_logged_command)
+        self.terminate, self.wait = self._process.terminate, self._process.join
+
+    def poll(self):
+        self.returncode = self._process.exitcode
+        return self.returncode
 
 
 def wait_for(condition, seconds=240):

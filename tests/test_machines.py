@@ -196,6 +196,7 @@ assert devices == {"CPU:1"}, devices
 """
 
 
+@pytest.mark.slow
 def test_every_kind_of_agent_and_offline_job_runs_on_a_second_device():
     environment = os.environ | {"PYTHONPATH": str(ROOT / "tests")}
     result = subprocess.run(

@@ -124,7 +124,8 @@ def test_the_released_own_loop_goes_on_from_its_state_file(number, steps, monkey
 
 def test_the_defaults_and_the_released_presets_never_change():
     defaults = Config().model_dump(mode="json")
-    assert {name: defaults[name] for name in SETTINGS[""]} == SETTINGS[""]
+    # Every folder has its `workers`, and they change no result.
+    assert {name: defaults[name] for name in SETTINGS[""]} == SETTINGS[""] | {"workers": "auto"}
     for preset in SETTINGS.keys() - {""}:
         assert Config(preset=preset).model_dump(mode="json") == defaults | SETTINGS[preset]
 

@@ -38,7 +38,7 @@ class Speeds(NamedTuple):
 
     env_step: float
     multiplication: float
-    portable: bool  # whether the environment goes to workers without being asked
+    portable: bool = False  # whether the environment goes to workers without being asked
 
     @classmethod
     def measure(cls, config: Config, factory: EnvFactory | None) -> Speeds:

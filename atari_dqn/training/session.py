@@ -63,7 +63,8 @@ class Session:
             self._announce()
             with self.status:
                 self._train(callbacks)
-                self._evaluate_if_due(wait=True)
+                if not self._stop.signal:
+                    self._evaluate_if_due(wait=True)
                 self._save(must_succeed=True)
                 if self._state.trained and not self._evaluator.pending:
                     self._finish()

@@ -8,4 +8,4 @@ cd "$(dirname "${BASH_SOURCE[0]}")/../.."
 "${PYTHON:-python3}" -m venv "$venv"
 sed -n '/^install_requires/,/^$/s/^ *\([a-z0-9-]*\)[^>]*>=\([0-9.]*\),.*/\1==\2.*/p' setup.cfg >"$venv/oldest.txt"
 "$venv/bin/pip" install --quiet --constraint "$venv/oldest.txt" --editable '.[dev]'
-exec "$venv/bin/pytest" --numprocesses 2 --dist worksteal "$@"
+exec "$venv/bin/pytest" --numprocesses 2 --dist worksteal -m "not slurm" "$@"

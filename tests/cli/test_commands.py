@@ -50,7 +50,7 @@ from atari_dqn.runs.status import run_info
         ("info other", "not a whole run folder"),
         ("evaluate PONG --which 7", "50, 100"),
         ("evaluate PONG --episodes 0", "--episodes must"),
-        ("evaluate PONG --video a.mp4", ".webm"),
+        ("evaluate PONG --video a.avi", ".webm"),
         ("evaluate PONG --video nowhere/a.webm", "folder that exists"),
         ("evaluate PONG --env breakout", "model for pong"),
         ("report other --out page", "holds no run"),
@@ -108,6 +108,7 @@ def test_evaluate_reports_its_protocol(cli, pong_run):
     )
     protocol = {"epsilon": 0, "sticky": 0.25, "noops": 30, "auto_serve": True, "max_episode_steps": 30}
     protocol |= {"full_action_space": False, "mode": None, "difficulty": None, "observe": "auto"}
+    protocol |= {"frame_skip": 4, "frame_pool": 2, "rom_sha256": "", "wrapped": "", "cut_short": False}
     assert (result["protocol"], result["baseline"]["protocol"]["epsilon"]) == (protocol, 1)
 
 

@@ -60,8 +60,11 @@ def test_the_interval_by_hand():
     assert result([1, 2, 3] * 10, 3, None).interval == pytest.approx((1.69, 2.31), abs=1e-3)
     assert result([21] * 10, 1).interval is None
     assert (human_normalized("pong", 14.6), human_normalized("CartPole-v1", 5)) == (1, None)
-    whole, cut_short = (Evaluation("pong", [14.6], [9], [False], 1, Protocol(0, cap)) for cap in (27_000, 50))
+    whole, cut_short = (
+        Evaluation("pong", [14.6], [9], [False], 1, Protocol(0, cap, 0)) for cap in (27_000, 50)
+    )
     assert (whole.human_normalized, cut_short.human_normalized) == (1, None)
+    assert not Protocol(0, 27_000).comparable_to_humans  # a Gymnasium environment that has a game's name
 
 
 def test_which_policy(pong_run, cartpole_run):

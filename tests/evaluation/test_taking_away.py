@@ -159,6 +159,7 @@ def test_an_atari_video_has_every_frame_and_a_timeline_every_kept_policy(cli, po
             shutil.copy(pong_run / "policies/50.keras", "."),
             "--env=pong",
             "--video=two.mp4",
+            "--video-seconds=1",
         )[1]
     )
     shutil.rmtree(shutil.copytree(cartpole_run, Path("none")) / "policies")

@@ -27,6 +27,7 @@ def straight(tmp_path_factory):
     return run
 
 
+@pytest.mark.usefixtures("forked_jobs")
 def test_a_killed_sweep_goes_on_and_a_failure_stops_nothing_else(straight, cli, cartpole_run):
     Path("grid.toml").write_text(tomli_w.dumps({"games": ["CartPole-v1"], "settings": SETTINGS}))
     run = Path("saved_models/grid/CartPole-v1-default-0")
@@ -51,6 +52,7 @@ def test_a_killed_sweep_goes_on_and_a_failure_stops_nothing_else(straight, cli, 
     assert cli("sweep", "grid.toml")[0] == 0 and files("saved_models") == before
 
 
+@pytest.mark.slow
 def test_a_slurm_job_saves_on_its_timeout_signal_and_is_requeued(straight, tmp_path):
     executor = submitit.LocalExecutor(tmp_path / "logs", max_num_timeout=3)
     executor.update_parameters(timeout_min=10)
@@ -97,6 +99,7 @@ def test_a_list_of_values_makes_variants_unless_it_is_one_value():
     }
 
 
+@pytest.mark.usefixtures("forked_jobs")
 def test_an_edited_part_and_a_removed_setting_are_noticed(cli, monkeypatch):
     def sweep(bonus, **settings):
         Path("idea.py").write_text(f"def reward(steps, rewards): return rewards + {bonus}")
@@ -109,6 +112,7 @@ def test_an_edited_part_and_a_removed_setting_are_noticed(cli, monkeypatch):
     assert "--gamma is 0.5 in the run" in sweep(1)[2] and "other code" in sweep(22, gamma=0.5)[2]
 
 
+@pytest.mark.usefixtures("forked_jobs")
 def test_a_job_that_was_killed_is_named_with_the_signal(cli):
     Path("fatal.py").write_text("import os\ndef reward(steps, rewards): os.kill(os.getpid(), 9)")
     settings = TINY | {"reward": "fatal:reward"}
@@ -116,6 +120,7 @@ def test_a_job_that_was_killed_is_named_with_the_signal(cli):
     assert "default-0 was killed by SIGKILL" in cli("sweep", "grid.toml")[1]
 
 
+@pytest.mark.usefixtures("forked_jobs")
 def test_a_sweep_from_python_shows_its_scores(capsys):
     result = atari_dqn.sweep(
         {"games": "CartPole-v1", "settings": TINY | {"steps": 2, "final_episodes": 1}}, "out"
@@ -125,6 +130,7 @@ def test_a_sweep_from_python_shows_its_scores(capsys):
     assert f"2/2 {written(score)}" in " ".join(capsys.readouterr().out.split())
 
 
+@pytest.mark.usefixtures("forked_jobs")
 def test_a_sweep_takes_donors_and_named_callbacks(cartpole_run):
     shutil.copytree(cartpole_run, "CartPole-v1-3")
     Path("notes.py").write_text("def note(progress): progress.metadata['seen'] = progress.step")

@@ -131,6 +131,7 @@ def test_sale_acts_well_and_its_clones_give_the_logging_policy(data):
         offline.train(data, "sale", method="dml", steps=1000, **QUICK)
 
 
+@pytest.mark.slow
 def test_compare_never_scores_what_a_model_was_trained_on_and_goes_on_after_a_stop(cartpole_run, monkeypatch):
     """Every model is tracked by its folder, from the rows it learned from to the rows it is used on."""
     offline.collect(cartpole_run, "data", episodes=16, epsilon=1)

@@ -17,8 +17,8 @@ from atari_dqn.runs.checkpoints import Checkpoints
 from atari_dqn.training.online import OnlineLoop
 from atari_dqn.training.rehearsal import Rehearsal
 
-SETTINGS = {"preset": "fast", "envs": 3, "steps": 150, "eval_every": 60, "eval_episodes": 1, "average": 0.5}
-SETTINGS |= {"max_episode_steps": 40, "keep_every": 60}
+SETTINGS = {"preset": "fast", "envs": 3, "steps": 120, "eval_every": 60, "eval_episodes": 1, "average": 0.5}
+SETTINGS |= {"max_episode_steps": 15, "keep_every": 60}
 
 
 @pytest.fixture

@@ -15,6 +15,7 @@ from helpers import Corridor, assert_same_run, flags, tiny, train
 import atari_dqn
 from atari_dqn import Config, InputError
 from atari_dqn.config.resolve import resolve
+from atari_dqn.envs.environment import Environment
 from atari_dqn.runs.folder import RunFolder
 from atari_dqn.runs.status import run_info
 
@@ -135,7 +136,7 @@ def test_gymnasiums_usual_atari_wrappers_train_under_the_emulators_limit():
         return FrameStackObservation(AtariPreprocessing(gymnasium.make("ALE/Pong-v5", frameskip=1)), 4)
 
     assert train("run", "", {"env_factory": make}, steps=30).status == "finished"
-    assert RunFolder("run").config().max_episode_steps == 27_000
+    assert Environment(RunFolder("run").config(), make).max_steps == 27_000
 
 
 @pytest.mark.parametrize("limit, given, cap", [(50_000, 0, 50_000), (7, 0, 7), (7, 100, 7), (7, 5, 5)])

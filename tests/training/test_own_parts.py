@@ -21,6 +21,7 @@ import keras  # isort: skip
 EXAMPLE = ROOT / "scripts/examples/own_loss.py"
 
 
+@pytest.mark.usefixtures("forked_jobs")
 def test_the_example_loss_resumes_exactly_and_is_swept_against_the_stock_agent(cli, monkeypatch):
     loss, own = {"loss": runpy.run_path(str(EXAMPLE))["regularized"]}, {"penalty": 0.1}
     run = Path("stopped")

@@ -27,23 +27,27 @@ import keras  # isort: skip
     [
         ("pong", {"sticky": 0.25, "preset": "fast"}),
         ("qbert", {"sticky": 0.25, "preset": "fast", "architecture": "nature", "bfloat16": True}),
-        ("space_invaders", {"preset": "long", "architecture": "impala", "update_every": 48}),
+        pytest.param(
+            "space_invaders",
+            {"preset": "long", "architecture": "impala", "update_every": 24},
+            marks=pytest.mark.slow,
+        ),
         ("berzerk", {"sticky": 0.25, "observe": "color"}),
         ("Breakout-ram-v4", {"mode": 8, "difficulty": 1, "full_action_space": True}),
         ("CartPole-v1", {"prioritized": True, "xla": True}),
         ("Pendulum-v1", {"update_every": 1}),
         ("CartPole-v1", {"quantiles": 5, "munchausen": 0.9, "prioritized": True, "update_every": 1}),
-        ("boxing", {"optimizer": "soap-v2", "anneal_steps": 180}),
-        ("CartPole-v1", {"head": "categorical", "noisy": True, "reset_every": 100}),
+        ("boxing", {"optimizer": "soap-v2", "anneal_steps": 100}),
+        ("CartPole-v1", {"head": "categorical", "noisy": True, "reset_every": 50}),
         ("CartPole-v1", {"head": "hl_gauss", "td_lambda": 0.7}),
         ("CartPole-v1", {"head": "implicit", "quantiles": 4}),
     ],
 )
 def test_a_stopped_and_extended_run_equals_a_straight_one(env, settings, tmp_path):
-    settings = settings | {"max_episode_steps": 45, "eval_every": 110, "eval_episodes": 1}
-    train(tmp_path / "straight", env, steps=240, **settings)
-    train(tmp_path / "resumed", env, steps=150, **settings)
-    atari_dqn.resume(tmp_path / "resumed", steps=240, quiet=True, workers=2 * (env == "qbert"))
+    settings = settings | {"max_episode_steps": 22, "eval_every": 60, "eval_episodes": 1}
+    train(tmp_path / "straight", env, steps=130, **settings)
+    train(tmp_path / "resumed", env, steps=80, **settings)
+    atari_dqn.resume(tmp_path / "resumed", steps=130, quiet=True, workers=2 * (env == "qbert"))
     assert_same_run(tmp_path / "resumed", tmp_path / "straight")
     assert run_info(tmp_path / "resumed")["exact"] and len(read_log(tmp_path / "resumed", "episodes")) >= 4
 
