@@ -3,19 +3,29 @@
 import math
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import tomli_w
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
 
 from atari_dqn.config.config import Config
 from atari_dqn.config.files import plain_keys, preset_family, read_toml
 from atari_dqn.config.values import Count, as_typed
 from atari_dqn.envs import names
 from atari_dqn.errors import InputError, suggest
-from atari_dqn.experiments.published import game_set
+from atari_dqn.experiments.atari100k import under_protocol
+from atari_dqn.experiments.published import benchmark_name, game_set
 from atari_dqn.runs.folder import RunFolder, file_name
 from atari_dqn.state import write_bytes
 from atari_dqn.training.own_parts import CALLBACK, KINDS, load_callbacks, load_parts
@@ -23,7 +33,12 @@ from atari_dqn.training.plan import Extras, plan_new, plan_training, spelled_set
 
 MOST_RUNS = 1_000  # the default limit of a Slurm job array
 
-OneOrMany = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+OneOrMany = BeforeValidator(_listed)
 
 
 def _spell_out_sets(games: list[str]) -> list[str]:
@@ -35,10 +50,17 @@ class SweepFile(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     games: Annotated[list[str], OneOrMany, AfterValidator(_spell_out_sets), Field(min_length=1)]
+    protocol: Annotated[Literal["none", "atari100k"], BeforeValidator(benchmark_name)] = "none"
     seeds: Annotated[list[Count], OneOrMany, Field(min_length=1)] = [0]
     settings: dict[str, Any] = {}
     variants: dict[str, dict[str, Any]] = {}
     slurm: dict[str, Any] = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _the_benchmarks_games_bring_its_protocol(cls, table: dict[str, Any]) -> dict[str, Any]:
+        named = "atari100k" in map(benchmark_name, _listed(table.get("games")))
+        return {"protocol": "atari100k"} | table if named else table
 
 
 @dataclass(frozen=True)
@@ -112,14 +134,17 @@ def expand(sweep: SweepFile, out: Path) -> list[Cell]:
             settings.pop(CALLBACK, []),
             settings.pop("init_from", None),
         )
-        callbacks = [str(each) for each in (named if isinstance(named, list) else [named])]
+        callbacks = [str(each) for each in _listed(named)]
         if donor is not None:
             donor = str(donor).replace("{game}", spelled).replace("{seed}", str(seed))
         try:
             load_callbacks(callbacks)
             # One thread unless asked: runs share the cores, and give the same bits wherever they run.
             config = Config(**{"threads": 1} | settings | {"env": game, "seed": seed})
-            given, resolved = _resolve(config, folder, Extras(load_parts(**parts), init_from=donor))
+            extras = Extras(load_parts(**parts), init_from=donor)
+            if sweep.protocol == "atari100k":
+                config = under_protocol(config, partial(_as_new, extras=extras))
+            given, resolved = _resolve(config, folder, extras)
             if config.budget and not config.preset and preset_family(resolved.preset) in ("fast", "long"):
                 raise InputError(
                     "Name a preset beside the budget, or runs of one variant might choose differently."
@@ -163,13 +188,17 @@ def _is_choice(name: str, value: Any) -> bool:
     return False
 
 
+def _as_new(config: Config, extras: Extras) -> Config:
+    return plan_new(spelled_settings(config, extras), extras).config
+
+
 def _resolve(config: Config, folder: RunFolder, extras: Extras) -> tuple[dict[str, Any], Config]:
     """What `train` is to be given, and what that resolves to."""
     given = config.given()
     try:
         saved = folder.config()
     except InputError:  # a damaged run must not stop the others: it is checked as new, and fails as it starts
-        return given, plan_new(spelled_settings(config, extras), extras).config
+        return given, _as_new(config, extras)
     # `train` keeps what it is not told, but a line that has left the file means the default again.
     earlier = read_toml(_settings_file(folder)) if _settings_file(folder).exists() else {}
     if removed := earlier.keys() - given.keys():

@@ -74,7 +74,11 @@ def game_set(name: str) -> list[str] | None:
         "atari57": games_with_references(),
         "atari100k": sorted(game for agent, game, _ in _points() if agent == "spr"),
     }
-    return sets.get(re.sub(r"[\s_-]", "", name.lower()))
+    return sets.get(benchmark_name(name))
+
+
+def benchmark_name(typed: object) -> str:
+    return re.sub(r"[\s_-]", "", str(typed).lower())
 
 
 @cache

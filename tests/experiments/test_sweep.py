@@ -139,3 +139,24 @@ def test_a_sweep_takes_donors_and_named_callbacks(cartpole_run):
     run = RunFolder("out/CartPole-v1-default-3")
     assert run.identity().donor["path"] == "../../CartPole-v1-3"
     assert atari_dqn.resume(run.path).metadata == {"seen": 30}
+
+
+def test_the_100k_protocol_makes_exactly_that_many_steps_without_sticky_actions():
+    settings = {"preset": ["fast-v3", "drq"], "final_episodes": 7}
+    cells = expand(read_sweep({"games": "pong", "protocol": "Atari 100k", "settings": settings}), Path("out"))
+    found = [(c.steps, c.envs, c.sticky, c.eval_epsilon, c.final_episodes) for c in (c.config for c in cells)]
+    assert found == [(100_000, 40, 0, 0.001, 7), (100_000, 1, 0, 0.001, 7)]
+
+
+def test_the_100k_games_bring_their_protocol_unless_it_is_declined():
+    sweeps = {"games": ["Atari-100k"]}, {"games": "atari100k", "protocol": "none"}, {"games": "atari5"}
+    assert [read_sweep(each).protocol for each in sweeps] == ["atari100k", "none", "none"]
+
+
+@pytest.mark.parametrize(
+    "setting, value, remedy",
+    [("steps", "1M", "none"), ("budget", "5m", "none"), ("sticky", 0.25, "none"), ("envs", 48, "envs = 40")],
+)
+def test_what_breaks_the_100k_protocol_is_refused(setting, value, remedy):
+    with pytest.raises(atari_dqn.InputError, match=remedy):
+        expand(read_sweep({"games": "atari100k", "settings": {setting: value}}), Path("out"))

@@ -41,6 +41,10 @@ import keras  # isort: skip
         ("CartPole-v1", {"head": "categorical", "noisy": True, "reset_every": 50}),
         ("CartPole-v1", {"head": "hl_gauss", "td_lambda": 0.7}),
         ("CartPole-v1", {"head": "implicit", "quantiles": 4}),
+        *(
+            pytest.param("assault", {"preset": preset, "batch_size": 4}, marks=pytest.mark.slow)
+            for preset in ("c51", "iqn", "rainbow", "der", "drq")
+        ),
     ],
 )
 def test_a_stopped_and_extended_run_equals_a_straight_one(env, settings, tmp_path):
