@@ -51,13 +51,13 @@ def test_the_default_atari_agent_learns_to_catch_a_ball():
 @pytest.mark.parametrize("preset", ["c51", "iqn", "rainbow", "der", "drq"])
 def test_a_baseline_learns_to_catch_a_ball(preset):
     """Smaller and shorter, and so at a higher learning rate."""
-    settings = read_preset(preset) | {"steps": 2400, "warmup_steps": 200, "envs": 4, "update_every": 4}
+    settings = read_preset(preset) | {"steps": 4000, "warmup_steps": 200, "envs": 4, "update_every": 4}
     settings |= {"hidden": 64, "batch_size": 16, "learning_rate": 1e-3, "final_episodes": 40}
     settings |= {"target_every": min(settings["target_every"], 40)}
     settings |= {} if settings.get("noisy") else {"epsilon": "0:1,1200:0.1"}
     settings |= {"quantiles": 8} if "quantiles" in settings else {}
     settings.pop("life_loss_terminal", None)
-    assert atari_dqn.train(Config(**settings), "run", env_factory=Catch, quiet=True).final_score >= 0.6
+    assert atari_dqn.train(Config(**settings), "run", env_factory=Catch, quiet=True).final_score >= 0.8
 
 
 def test_the_loop_writes_each_batchs_td_errors_as_its_priorities(monkeypatch, tmp_path):
