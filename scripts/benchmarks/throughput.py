@@ -27,7 +27,6 @@ import atari_dqn
 
 WARMUP = 384  # a whole number of ticks for every variant
 CLASSIC = {"preset": "classic", "epsilon": 0.05, "replay_size": "100k"}
-WIDE = {"preset": "fast", "envs": 32, "batch_size": 256, "update_every": 32}
 SLEEPY = {"preset": "fast-v3", "env": "", "update_every": "1e9"}  # it never learns
 VARIANTS: dict[str, dict[str, Any]] = {
     "classic": CLASSIC,
@@ -44,8 +43,6 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "long-v2": {"preset": "long-v2"},
     "vector": {"preset": "vector", "env": "Acrobot-v1", "steps": "10M"},
     "continuous": {"preset": "continuous", "env": "Pendulum-v1", "steps": "10M"},
-    "fast-wide": WIDE,
-    "fast-wide-soap": WIDE | {"optimizer": "soap"},
     "uniform": {"preset": "fast", "replay_size": "1M", "prioritized": False},
     "prioritized": {"preset": "fast", "replay_size": "1M", "prioritized": True},
 }
