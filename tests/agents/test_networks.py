@@ -6,6 +6,7 @@ import pytest
 from atari_dqn import DQN, Config, build_network
 from atari_dqn.agents.compiled import Compiled
 from atari_dqn.agents.networks import build_custom, network_of
+from atari_dqn.agents.torsos.halving import halve
 from atari_dqn.spaces import STACK_SHAPE, Spaces
 from atari_dqn.transitions import Batch
 
@@ -97,6 +98,15 @@ def test_colour_frames_are_halved_as_the_layers_do():
     network.get_layer("q_values").kernel.assign(np.eye(256, 2))
     expected = tf.function(network)(frames)
     np.testing.assert_allclose(DQN(config, spaces, network).policy.q_values(frames), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("architecture", ["light", "pooled"])
+def test_the_input_is_calibrated_on_the_halved_frames_that_are_learned_from(architecture):
+    network = build_network(Config(architecture=architecture, normalize=True), SPACES)
+    network_of(network, SPACES).calibrate(FRAMES)
+    seen = halve(FRAMES) @ network.get_layer("motion").kernel.numpy()[0, 0]
+    expected = seen.mean(axis=0).ravel() if architecture == "light" else seen.mean()
+    np.testing.assert_allclose(network.get_layer("normalize").moving_mean.numpy(), expected, atol=1e-6)
 
 
 def test_an_update_beside_acting_does_not_change_the_actions():
