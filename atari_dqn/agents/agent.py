@@ -55,7 +55,7 @@ class Agent:
 
     def _choose(self, observations: np.ndarray, step: int) -> np.ndarray:
         batch, _ = self.policy.as_batch(observations)
-        outputs = self._outputs(batch, np.array([self._seed, step], np.int64)).numpy()
+        outputs = self._outputs(batch, np.array([self._seed, step], np.int64))
         require_finite(outputs, "network's output", step)
         return self._explore(outputs, step, self._rng)
 

@@ -15,6 +15,11 @@ from atari_dqn.errors import InputError, suggest
 from atari_dqn.spaces import STACK_SIZE
 
 
+def never_alone(batch: np.ndarray) -> np.ndarray:
+    """Doubles a lone picture. With AVX2, oneDNN convolves a batch of one 80 times slower than one of two."""
+    return np.repeat(batch, 2, axis=0) if len(batch) == 1 and batch.ndim > 2 else batch
+
+
 class Policy:
     """The greedy policy. Its methods take a batch of observations, or one, which gives no batch axis."""
 
@@ -33,13 +38,16 @@ class Policy:
         return copy
 
     def compile(self, function: Callable[..., Any], pack: Any, *more: tf.TensorSpec) -> Callable[..., Any]:
-        """For batches of observations of any size."""
+        """For batches of observations of any size. It gives arrays."""
         example = pack(np.zeros((1, *self.spaces.observation_shape), self.spaces.observation_dtype))
         signature = tf.nest.map_structure(lambda x: tf.TensorSpec((None, *x.shape[1:]), x.dtype), example)
         compiled = Compiled(function, self.device, self._xla, signature, *more)
-        return lambda observations, *rest: compiled(
-            *map(tf.constant, tf.nest.flatten([pack(observations), *rest]))
-        )
+
+        def run(observations: np.ndarray, *rest: Any) -> Any:
+            outputs = compiled(*map(tf.constant, tf.nest.flatten([pack(never_alone(observations)), *rest])))
+            return tf.nest.map_structure(lambda output: output.numpy()[: len(observations)], outputs)
+
+        return run
 
     @cached_property
     def _forward(self) -> Callable[..., Any]:
@@ -48,7 +56,7 @@ class Policy:
     def outputs(self, observations: Any) -> np.ndarray:
         """Q-values, or for continuous control the actions."""
         batch, pick = self.as_batch(observations)
-        return self._forward(batch).numpy()[pick]
+        return self._forward(batch)[pick]
 
     def q_values(self, observations: Any) -> np.ndarray:
         if not self.spaces.discrete:
@@ -69,7 +77,7 @@ class Policy:
         if self._is_one_frame(array := np.asarray(observations)):
             observations = np.tile(np.atleast_3d(array), STACK_SIZE)
         batch, pick = self.as_batch(observations)
-        found = {name: output.numpy()[pick] for name, output in self._probe(names)(batch).items()}
+        found = {name: output[pick] for name, output in self._probe(names)(batch).items()}
         return found[layers] if isinstance(layers, str) else found
 
     def layer(self, name: str) -> keras.Layer:

@@ -5,6 +5,7 @@ import numpy as np
 import tensorflow as tf
 
 from atari_dqn.agents.networks import as_taken
+from atari_dqn.agents.policy import never_alone
 from atari_dqn.errors import InputError
 
 
@@ -30,5 +31,5 @@ class GradCam:
 
     def __call__(self, observation: np.ndarray, action: int) -> np.ndarray:
         """A coarse map of the screen, from 0 to 1, of what raises this action's Q-value."""
-        evidence = self._compiled(observation[None], tf.constant(action)).numpy()
+        evidence = self._compiled(never_alone(observation[None]), tf.constant(action)).numpy()
         return evidence / (evidence.max() or 1)

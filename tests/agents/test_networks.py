@@ -6,6 +6,7 @@ import pytest
 from atari_dqn import DQN, Config, build_network
 from atari_dqn.agents.compiled import Compiled
 from atari_dqn.agents.networks import build_custom, network_of
+from atari_dqn.agents.policy import Policy
 from atari_dqn.agents.torsos.halving import halve
 from atari_dqn.spaces import STACK_SHAPE, Spaces
 from atari_dqn.transitions import Batch
@@ -122,3 +123,15 @@ def test_a_function_with_a_branch_gets_the_executor_that_cannot_deadlock():
     assert not Compiled(
         lambda x: tf.cond(x > 0, lambda: x, lambda: -x), "CPU:0", False, tf.constant(1)
     )._executor
+
+
+def test_a_lone_picture_never_reaches_the_slow_convolution_for_batches_of_one():
+    frames = keras.Input(STACK_SHAPE)
+    batch_size = keras.layers.Lambda(
+        lambda x: tf.ones(3) * tf.cast(tf.shape(x)[0], tf.float32) + x[:, 0, 0, :3]
+    )
+    policy = Policy(network_of(keras.Model(frames, batch_size(frames)), SPACES))
+    black = np.zeros((3, *STACK_SHAPE), np.uint8)
+    assert policy.q_values(black[0]).tolist() == [2, 2, 2]
+    assert policy.q_values(black[:1]).tolist() == [[2, 2, 2]]
+    assert policy.q_values(black).tolist() == [[3, 3, 3]] * 3
