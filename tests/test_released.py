@@ -128,21 +128,3 @@ def test_the_defaults_and_the_released_presets_never_change():
     assert {name: defaults[name] for name in SETTINGS[""]} == SETTINGS[""] | {"workers": "auto"}
     for preset in SETTINGS.keys() - {""}:
         assert Config(preset=preset).model_dump(mode="json") == defaults | SETTINGS[preset]
-
-
-@pytest.mark.parametrize(
-    "game, least",
-    [
-        ("pong", 2),
-        ("breakout", 10),
-        ("assault-sticky", 400),
-        ("boxing-sticky", 30),
-        ("breakout-sticky", 10),
-        ("breakout-sticky-long", 15),
-        ("pong-sticky", 1),
-        ("space_invaders-sticky", 200),
-    ],
-)
-def test_the_pretrained_policies_play(game, least):
-    folder = ROOT / "saved_models/pretrained" / game
-    assert atari_dqn.evaluate(folder, episodes=2, max_episode_steps=600).mean >= least

@@ -106,7 +106,9 @@ def given_callbacks(arguments: argparse.Namespace) -> list[str]:
 
 
 def add_policy_arguments(parser: Parser) -> None:
-    parser.add_argument("path", metavar="PATH", help="a run folder or a .keras file")
+    parser.add_argument(
+        "path", metavar="PATH", help="a run folder, a .keras file, or a game for its pretrained agent"
+    )
     parser.add_argument(
         "--which", help="best, latest or a kept step [best, or latest if that has not competed]"
     )

@@ -8,9 +8,10 @@ from atari_dqn.cli import arguments as common
 from atari_dqn.config.files import describe_preset, newest_preset, preset_family, preset_names, read_preset
 from atari_dqn.envs.names import games
 from atari_dqn.errors import InputError
-from atari_dqn.evaluation.scores import Protocol, marked, written
+from atari_dqn.evaluation.pretrained import pretrained
+from atari_dqn.evaluation.scores import Protocol, human_normalized, marked, written
 from atari_dqn.runs.changes import describe_change
-from atari_dqn.runs.folder import RunFolder, runs_in
+from atari_dqn.runs.folder import PolicyFolder, RunFolder, runs_in
 from atari_dqn.runs.status import final_score, run_info
 from atari_dqn.terminal import clock_time
 
@@ -21,7 +22,7 @@ def add_commands(commands: Any) -> None:
     common.add_json_argument(parser)
 
     parser = common.add_command(commands, "list", list_names)
-    parser.add_argument("kind", choices=["games", "presets"], type=str.lower)
+    parser.add_argument("kind", choices=["games", "presets", "pretrained"], type=str.lower)
 
 
 def info(arguments: Namespace) -> int:
@@ -73,10 +74,33 @@ def _table(runs: dict[str, dict[str, Any]], as_json: bool) -> int:
 
 
 def list_names(arguments: Namespace) -> int:
-    """List the Atari games, or the presets."""
+    """List the Atari games, the presets, or the pretrained agents."""
     if arguments.kind == "games":
         print(*games(), sep="\n")
-        return 0
+    elif arguments.kind == "presets":
+        _list_presets()
+    else:
+        common.print_table([_describe_pretrained(game, folder) for game, folder in pretrained().items()])
+        print(
+            "Random play has a normalised score of 0, and a human tester 1. To watch: evaluate GAME --window"
+        )
+    return 0
+
+
+def _describe_pretrained(game: str, folder: PolicyFolder) -> dict[str, str]:
+    facts = run_info(folder.path)
+    score, config = facts["final_score"], folder.config()
+    normalized = None if score is None else human_normalized(game, score)
+    return {
+        "game": game,
+        "score": marked(score, facts["final_capped"]),
+        "normalised": "" if normalized is None else f"{normalized:.2f}",
+        "preset": config.preset,
+        "steps": f"{config.steps:,}",
+    }
+
+
+def _list_presets() -> None:
     current = [name for name in preset_names() if name == newest_preset(preset_family(name))]
     common.print_table(
         [
@@ -86,4 +110,3 @@ def list_names(arguments: Namespace) -> int:
     )
     earlier = ", ".join(name for name in preset_names() if name not in current)
     print(f"Earlier versions, which are kept for the results that name them: {earlier}.")
-    return 0

@@ -8,6 +8,7 @@ from typing import Any
 from atari_dqn.cli import arguments as common
 from atari_dqn.config.config import Config, flag
 from atari_dqn.errors import InputError
+from atari_dqn.evaluation.pretrained import located
 from atari_dqn.evaluation.scores import reference_scores, written
 from atari_dqn.runs.folder import PolicyFolder
 from atari_dqn.runs.status import final_score
@@ -57,7 +58,7 @@ def play(arguments: Namespace) -> int:
 
 
 def _named_agent(path: str, config: Config) -> tuple[Path, float]:
-    folder = PolicyFolder(path)
+    folder = PolicyFolder(located(path))
     if folder.config().game != config.env or not (final := final_score(folder)):
         raise InputError(f"{path} has no final score on {config.env}. Give a finished run on that game.")
     return folder.path, final["mean"]

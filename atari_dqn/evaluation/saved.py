@@ -16,6 +16,7 @@ from atari_dqn.envs.trial import try_out
 from atari_dqn.envs.wrapped import Wrapping
 from atari_dqn.errors import REBUILD, InputError
 from atari_dqn.evaluation.arena import Arena
+from atari_dqn.evaluation.pretrained import located
 from atari_dqn.runs.folder import Identity, PolicyFolder
 from atari_dqn.runs.policy_file import read_description
 from atari_dqn.runs.status import last_summary
@@ -37,10 +38,13 @@ class SavedPolicy:
 
     @classmethod
     def find(cls, path: str | Path, which: str | int | None = None, env: str | None = None) -> SavedPolicy:
-        """`path` is a folder, a .keras file in one, an exported file or, given its `env`, a bare model."""
-        path = Path(path).expanduser()
+        """`path` is a folder, a .keras file in one, an exported file or, given its `env`, a bare model.
+
+        It may also be the name of a game that has a pretrained policy.
+        """
+        path = located(path)
         if not path.exists():
-            raise InputError(f"There is no {path}. Give a run folder or a .keras file.")
+            raise InputError(f"There is no {path}. Give a run folder, a .keras file or a game's name.")
         if path.is_dir():
             folder = PolicyFolder(path)
             folder.require_whole()

@@ -13,6 +13,7 @@ from atari_dqn.config.files import preset_names
 from atari_dqn.config.values import remainder
 from atari_dqn.envs import names
 from atari_dqn.errors import InputError
+from atari_dqn.evaluation.pretrained import located
 from atari_dqn.evaluation.saved import SavedPolicy
 from atari_dqn.replay.returns import horizon_at
 from atari_dqn.runs.folder import Identity, RunFolder
@@ -130,12 +131,12 @@ def short_name(path: str | Path) -> str:
 
 def record(path: str | Path, folder: RunFolder) -> dict[str, str]:
     """Either entry recognises it later: a donor may train on, or be moved."""
-    path = Path(path).expanduser()
-    entries = {"path": os.path.relpath(path.resolve(), folder.path.resolve())}
+    path, entries = Path(path).expanduser(), {}
     with suppress(InputError):  # a run that is under way no longer needs it
+        path = located(path)
         file = path if path.is_file() else SavedPolicy.find(path).file
         entries["sha256"] = hashlib.sha256(file.read_bytes()).hexdigest()
-    return entries
+    return {"path": os.path.relpath(path.resolve(), folder.path.resolve())} | entries
 
 
 def require_same(path: str | Path, folder: RunFolder, identity: Identity) -> None:

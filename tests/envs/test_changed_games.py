@@ -197,14 +197,14 @@ def test_an_own_environment_keeps_its_rules_beside_a_donors_and_can_stay_plain_g
     def variant():
         return gymnasium.make("ALE/Breakout-v5", mode=4, repeat_action_probability=0)
 
-    donor = ROOT / "saved_models/pretrained/breakout-sticky"
+    donor = ROOT / "saved_models/pretrained/breakout"
     config = plan_new({"env": "breakout"}, Extras({"env_factory": variant}, init_from=donor)).config
     assert (config.mode, config.sticky) == (4, 0)
     assert plan_new({"wrapped": ""}, Extras({"env_factory": variant})).config.preset == "pixels-v2"
 
 
 def test_a_folder_cannot_name_a_rom():
-    folder = shutil.copytree(ROOT / "saved_models/pretrained/breakout-sticky", Path("theirs"))
+    folder = shutil.copytree(ROOT / "saved_models/pretrained/breakout", Path("theirs"))
     with (folder / "config.toml").open("a") as file:
         file.write(f'rom = "{patched("x.bin")}"\n')
     assert SavedPolicy.find(folder).config.rom == ""

@@ -29,7 +29,7 @@ def display():
 
 
 def test_recorded_games_are_cloned_and_trained_on(display):
-    agent = ROOT / "saved_models/pretrained/breakout-sticky"
+    agent = ROOT / "saved_models/pretrained/breakout"
     command = [
         sys.executable,
         "-u",
@@ -54,7 +54,7 @@ def test_recorded_games_are_cloned_and_trained_on(display):
         after("Game 1", "keyup", "Right", "keydown", "space")
         after("Game 2", "keyup", "space", "key", "q")
         printed = process.stdout.read()
-    assert process.returncode == 0 and "you, not to the end" in printed and "breakout-sticky" in printed
+    assert process.returncode == 0 and "you, not to the end" in printed and "pretrained/breakout" in printed
     data = offline.load_data("mine")
     actions = [data.store.column("actions", rows).tolist() for rows in data.trajectories]
     assert actions[:2] == [[2] * 12, [1] * 12] and data.spaces.outputs == 4

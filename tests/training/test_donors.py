@@ -13,7 +13,7 @@ from atari_dqn.config.values import value_at
 from atari_dqn.runs.status import run_info
 from atari_dqn.training.plan import Extras, plan_training
 
-PRETRAINED = ROOT / "saved_models/pretrained"
+PRETRAINED, FORMAT_1 = ROOT / "saved_models/pretrained", ROOT / "tests/data/format-1"
 
 
 def planned(donor, env="breakout", **settings):
@@ -21,14 +21,15 @@ def planned(donor, env="breakout", **settings):
 
 
 def test_it_goes_on_where_the_donor_ended_under_its_protocol_in_a_folder_of_its_own():
-    plan = planned(PRETRAINED / "breakout-sticky", steps=9600)
+    plan = planned("breakout", steps=9600)
     config = plan.config
-    assert plan.folder.path == Path("saved_models/breakout-from-breakout-sticky-0")
-    assert (config.epsilon, config.anneal_steps, config.learning_rate) == (((0, 0.01),), 0, ((0, 4e-4),))
+    assert plan.folder.path == Path("saved_models/breakout-from-breakout-0")
+    assert (config.epsilon, config.anneal_steps, len(config.learning_rate)) == (((0, 0.01),), 0, 1)
+    assert value_at(config.learning_rate, 0) == pytest.approx(3e-4)
     assert (config.sticky, config.average, config.eval_every) == (0.25, 0.1, 100_000)
-    other = planned(PRETRAINED / "pong", "pong").config
+    other = planned(FORMAT_1).config
     assert (other.sticky, other.architecture, other.optimizer) == (0, "light", "adam")
-    assert planned(PRETRAINED / "pong", "ALE/Pong-v5").config.sticky == 0.25
+    assert planned(FORMAT_1, "ALE/Breakout-v5").config.sticky == 0.25
 
 
 def test_schedules_that_were_under_way_go_on(pong_run):
@@ -38,10 +39,10 @@ def test_schedules_that_were_under_way_go_on(pong_run):
         assert value_at(getattr(config, name), 500) == pytest.approx(value_at(getattr(donor, name), 530))
 
 
-@pytest.mark.parametrize("name, preset", [("breakout-sticky-long", "fast-v3"), ("breakout", "long")])
-def test_a_bare_model_gives_its_network(name, preset):
-    shutil.copy(PRETRAINED / name / "model.keras", "bare.keras")
-    bare, whole = planned("bare.keras").config, planned(PRETRAINED / name).config
+@pytest.mark.parametrize("donor, preset", [(PRETRAINED / "breakout", "fast-v3"), (FORMAT_1, "fast")])
+def test_a_bare_model_gives_its_network(donor, preset):
+    shutil.copy(donor / "model.keras", "bare.keras")
+    bare, whole = planned("bare.keras").config, planned(donor).config
     network = {"architecture", "width", "hidden", "dueling", "quantiles", "layer_norm", "normalize"}
     assert bare.model_dump(include=network) == whole.model_dump(include=network)
     assert bare.preset == preset and value_at(bare.epsilon, 0) == 0.01
@@ -92,7 +93,7 @@ def test_the_donor_is_recorded_gives_its_network_and_cannot_be_swapped(cartpole_
 
 
 def test_another_games_policy_gives_its_hidden_layers_and_says_which(capsys):
-    donor = PRETRAINED / "breakout-sticky"
+    donor = PRETRAINED / "boxing"
     settings = {
         "envs": 1,
         "steps": 1,
