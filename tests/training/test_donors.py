@@ -26,10 +26,12 @@ def test_it_goes_on_where_the_donor_ended_under_its_protocol_in_a_folder_of_its_
     assert plan.folder.path == Path("saved_models/breakout-from-breakout-0")
     assert (config.epsilon, config.anneal_steps, len(config.learning_rate)) == (((0, 0.01),), 0, 1)
     assert value_at(config.learning_rate, 0) == pytest.approx(3e-4)
-    assert (config.sticky, config.average, config.eval_every) == (0.25, 0.1, 100_000)
-    other = planned(FORMAT_1).config
+    assert (config.sticky, config.average, config.eval_every) == (0.25, 0.1, 250_000)
+    settings = shutil.copytree(FORMAT_1, Path("plain")) / "config.toml"
+    settings.write_text(settings.read_text().replace("sticky = 0.25", "sticky = 0.0"))
+    other = planned("plain").config
     assert (other.sticky, other.architecture, other.optimizer) == (0, "light", "adam")
-    assert planned(FORMAT_1, "ALE/Breakout-v5").config.sticky == 0.25
+    assert planned("plain", "ALE/Breakout-v5").config.sticky == 0.25
 
 
 def test_schedules_that_were_under_way_go_on(pong_run):
