@@ -57,8 +57,8 @@ def test_a_bare_released_model_needs_its_game(cli):
     [(None, {}), ("boxing", POOLED), ("boxing", ROUNDED), ("Taxi-v4", {}), ("Pendulum-v1", {})],
 )
 def test_other_runtimes_give_the_same_outputs(env, settings):
-    path = train("run", env, steps=40, **settings).run if env else PONG
-    with atari_dqn.Environments(Config(env=env or "pong", envs=1, action_masks=env == "Taxi-v4")) as envs:
+    path = train("run", env, steps=40, **settings).run if env else "boxing"
+    with atari_dqn.Environments(Config(env=env or "boxing", envs=1, action_masks=env == "Taxi-v4")) as envs:
         rng = np.random.default_rng(0)
         for _ in range(30):
             envs.step([envs.spaces.random_action(rng, envs.observations[0])])
