@@ -8,7 +8,7 @@ from atari_dqn.cli import arguments as common
 from atari_dqn.config.files import describe_preset, newest_preset, preset_family, preset_names, read_preset
 from atari_dqn.envs.names import games
 from atari_dqn.errors import InputError
-from atari_dqn.evaluation.pretrained import pretrained
+from atari_dqn.evaluation.pretrained import located, pretrained
 from atari_dqn.evaluation.scores import Protocol, human_normalized, marked, written
 from atari_dqn.runs.changes import describe_change
 from atari_dqn.runs.folder import PolicyFolder, RunFolder, runs_in
@@ -18,7 +18,7 @@ from atari_dqn.terminal import clock_time
 
 def add_commands(commands: Any) -> None:
     parser = common.add_command(commands, "info", info)
-    parser.add_argument("run", metavar="DIR", help="a run, a policy's folder, or a folder of them")
+    parser.add_argument("run", metavar="DIR", help="a run, a policy's folder, a folder of them, or a game")
     common.add_json_argument(parser)
 
     parser = common.add_command(commands, "list", list_names)
@@ -27,7 +27,7 @@ def add_commands(commands: Any) -> None:
 
 def info(arguments: Namespace) -> int:
     """Show the state of a run, also of a live one, or a table of the runs in a folder."""
-    folder = RunFolder(arguments.run)
+    folder = RunFolder(located(arguments.run))
     if not folder.identity_file.exists() and (runs := runs_in(folder.path)):
         return _table({run.path.name: _info_or_fault(run.path) for run in runs}, arguments.json)
     facts = run_info(folder.path)

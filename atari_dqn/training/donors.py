@@ -122,18 +122,23 @@ def _going_on(recipe: Config, step: int) -> dict[str, Any]:
 
 def short_name(path: str | Path) -> str:
     """For the name of the new run's folder. A file in a run's folder goes by both names."""
-    path = Path(path).expanduser().resolve()
+    path = _followed(path).resolve()
     if path.suffix.lower() != ".keras":
         return path.name
     folder = path.parent.parent if path.parent.name == "policies" else path.parent
     return f"{folder.name}-{path.stem}" if RunFolder(folder).exists() else path.stem
 
 
+def _followed(path: str | Path) -> Path:
+    with suppress(InputError):  # a run that is under way no longer needs its donor
+        return located(path)
+    return Path(path).expanduser()
+
+
 def record(path: str | Path, folder: RunFolder) -> dict[str, str]:
     """Either entry recognises it later: a donor may train on, or be moved."""
-    path, entries = Path(path).expanduser(), {}
-    with suppress(InputError):  # a run that is under way no longer needs it
-        path = located(path)
+    path, entries = _followed(path), {}
+    with suppress(InputError):
         file = path if path.is_file() else SavedPolicy.find(path).file
         entries["sha256"] = hashlib.sha256(file.read_bytes()).hexdigest()
     return {"path": os.path.relpath(path.resolve(), folder.path.resolve())} | entries

@@ -51,3 +51,9 @@ def test_an_installed_package_says_how_to_get_them(cli, monkeypatch):
         assert status == 2 and "Copy the folder saved_models/pretrained" in error
     shutil.copytree(SHIPPED / "pong", pretrained.PLACE / "pong")
     assert SavedPolicy.find("pong").folder.path == pretrained.PLACE / "pong"
+
+
+def test_info_and_init_from_find_them_too(cli):
+    assert cli("info", "SpaceInvaders") == cli("info", str(SHIPPED / "space_invaders"))
+    for name in "SpaceInvaders", "ALE/SpaceInvaders-v5":
+        assert "from-space_invaders" in cli("train", "space_invaders", "--init-from", name, "--dry-run")[1]
