@@ -134,10 +134,16 @@ class ReplaySettings(Clock):
         1.0, "lambda of returns over those steps, or over n_step; 1 gives n-step returns", needs="dqn online"
     )
     clip_rewards: bool = setting(False, "learn from the sign of each reward", needs="online")
+    reward_power: Probability = setting(
+        0.0, "multiply that sign by the reward's size, against a typical one, to this power", needs="online"
+    )
     reward_limit: float = setting(
         0.0, "learn from rewards that are cut off at plus and minus this; 0 is off", needs="online", ge=0
     )
     life_loss_terminal: bool = setting(False, "learn as if a lost life ended the game", needs="atari online")
+    life_loss_discount: Probability = setting(
+        0.0, "but still count this share of the rewards that follow it", needs="atari online"
+    )
     prioritized: bool = setting(False, "replay steps with large TD errors more often", needs="online")
     priority_exponent: Probability = setting(0.5, "alpha of prioritised replay", needs="online")
     importance_exponent: Schedule = setting(

@@ -18,6 +18,7 @@ class ReplayBuffer:
     def __init__(self, config: Config, spaces: Spaces) -> None:
         self._config = config
         self._store = StepStore(spaces, config.replay_size, config.envs)
+        self.typical_reward = self._store.typical_reward
         self._sampler = PrioritizedSampler(config) if config.prioritized else UniformSampler(config)
 
     def __len__(self) -> int:
@@ -47,6 +48,7 @@ class ReplayBuffer:
         """Draws transitions. The run's `step` anneals n, gamma and the importance weights."""
         if not self._ready:
             raise InputError("The replay holds no whole transition yet. Add at least n_step ticks first.")
+        self.typical_reward.renew()
         return self.gather(*self._sampler.draw(self._ready, size, step), step)
 
     def gather(self, rows: np.ndarray, weights: np.ndarray, step: int = 0) -> Batch:

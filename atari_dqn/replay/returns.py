@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from atari_dqn.config.groups import ReplaySettings
+from atari_dqn.replay.rewards import clipped
 from atari_dqn.replay.store import StepStore
 from atari_dqn.transitions import Batch, Window
 
@@ -29,38 +30,32 @@ class Spans(NamedTuple):
     rows: np.ndarray
     counted: np.ndarray  # false once the episode has ended
     rewards: np.ndarray
-    terminal: np.ndarray
+    kept: np.ndarray  # the share of later rewards that each step leaves, apart from gamma
 
 
 def spans(store: StepStore, settings: ReplaySettings, starts: np.ndarray, length: int) -> Spans:
     """Each start must have its next `length` - 1 ticks stored."""
     ahead = np.arange(length)[:, None]
     rows = starts + ahead * store.envs
-    terminal = store.column("terminated", rows)
-    if settings.life_loss_terminal:
-        terminal |= store.column("life_lost", rows)
+    after_a_life = settings.life_loss_discount if settings.life_loss_terminal else 1.0
+    kept = np.where(store.column("life_lost", rows), after_a_life, 1.0) * ~store.column("terminated", rows)
     ages = store.column("ages", rows)
     counted = ages == ages[0] + ahead  # still the same episode
-    counted[1:] &= ~np.logical_or.accumulate(terminal)[:-1]
+    counted[1:] &= ~np.logical_or.accumulate(kept == 0)[:-1]
     if store.shaped:
         rewards = store.column("shaped", rows)
     else:
-        rewards = clipped(settings, store.column("rewards", rows))
-    return Spans(rows, counted, rewards * counted, terminal & counted)
-
-
-def clipped(settings: ReplaySettings, rewards: np.ndarray) -> np.ndarray:
-    if settings.reward_limit:
-        return np.clip(rewards, -settings.reward_limit, settings.reward_limit)
-    return np.sign(rewards) if settings.clip_rewards else rewards
+        rewards = clipped(settings, store.column("rewards", rows), store.typical_reward.size)
+    return Spans(rows, counted, rewards * counted, np.where(counted, kept, 1.0))
 
 
 def assemble(store: StepStore, settings: ReplaySettings, rows: np.ndarray, weights: np.ndarray) -> Batch:
     """The n-step transitions that start at `rows`."""
     span = spans(store, settings, rows, settings.n_step)
     lengths = span.counted.sum(axis=0)
-    returns = (settings.gamma ** np.arange(settings.n_step)[:, None] * span.rewards).sum(axis=0)
-    discounts = np.where(span.terminal.any(axis=0), 0, settings.gamma**lengths)
+    kept = np.vstack([np.ones(len(rows)), span.kept]).cumprod(axis=0)  # before each step, and after the last
+    returns = (settings.gamma ** np.arange(settings.n_step)[:, None] * kept[:-1] * span.rewards).sum(axis=0)
+    discounts = settings.gamma**lengths * kept[-1]
     first, last = _observations(store, rows, lengths[None])
     return Batch(
         observations=first,
@@ -79,7 +74,7 @@ def window(store: StepStore, settings: ReplaySettings, rows: np.ndarray, length:
         observations=_observations(store, rows, span.counted.cumsum(axis=0)),
         actions=store.column("actions", span.rows.T),
         rewards=span.rewards.T.astype(np.float32),
-        discounts=np.where(span.terminal.T, 0, settings.gamma).astype(np.float32),
+        discounts=(settings.gamma * span.kept.T).astype(np.float32),
         valid=span.counted.T.astype(np.float32),
     )
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from atari_dqn.errors import InputError
 from atari_dqn.replay.observations import FrameStore, ObservationStore, VectorStore
+from atari_dqn.replay.rewards import TypicalReward
 from atari_dqn.spaces import STACK_SIZE, Spaces
 from atari_dqn.state import State
 from atari_dqn.transitions import Steps
@@ -20,6 +21,7 @@ LONGEST_SEGMENT = 16_384  # steps: bounds what a checkpoint writes again
 class StepStore:
     def __init__(self, spaces: Spaces, capacity: int, envs: int) -> None:
         self.spaces, self.capacity, self.envs = spaces, capacity, envs
+        self.typical_reward = TypicalReward()
         try:
             self._clear(math.ceil(min(LONGEST_SEGMENT, capacity / 4) / envs) * envs)
         except MemoryError as error:
@@ -83,6 +85,7 @@ class StepStore:
             column[slot : slot + self.envs] = facts[name]
         self._next_ages = np.where(steps.terminated | steps.truncated, 0, self._next_ages + 1)
         self.count += self.envs
+        self.typical_reward.observe(steps.rewards)
         self._observations.forget_before(self._first_segment)
 
     def cut(self, envs: list[int]) -> None:
@@ -112,6 +115,7 @@ class StepStore:
             "count": self.count,
             "oldest": self.oldest,
             "next_ages": self._next_ages.astype(np.int32),
+            "typical_reward": self.typical_reward.save(),
             "sealed": segments,
             "tail": tail,
         }
@@ -133,6 +137,7 @@ class StepStore:
         self._clear(segment_rows)
         self.count, self._next_ages = state["count"], state["next_ages"].copy()
         self._lost = state.get("oldest", max(0, self.count - capacity))
+        self.typical_reward.restore(state.get("typical_reward"))
         for segment in state["sealed"]:
             if segment["first_row"] >= self._first_segment * segment_rows:
                 self._restore_segment(segment)

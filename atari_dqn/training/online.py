@@ -12,7 +12,7 @@ from atari_dqn.config.config import Config
 from atari_dqn.envs.environments import Environments
 from atari_dqn.errors import InputError
 from atari_dqn.replay.buffer import ReplayBuffer
-from atari_dqn.replay.returns import clipped
+from atari_dqn.replay.rewards import clipped
 from atari_dqn.state import State
 from atari_dqn.training.loop import Loop, StagedBatch
 from atari_dqn.transitions import Steps
@@ -65,15 +65,15 @@ class OnlineLoop(Loop):
         super().close()
 
     def _shaped(self, reward: Reward, steps: Steps) -> np.ndarray:
-        rewards = np.asarray(
-            reward(steps, clipped(self._config, steps.rewards.astype(np.float32))), np.float32
-        )
+        stock = clipped(self._config, steps.rewards.astype(np.float32), self.replay.typical_reward.size)
+        rewards = np.asarray(reward(steps, stock), np.float32)
         if rewards.shape != steps.rewards.shape or not np.isfinite(rewards).all():
             raise InputError(f"`reward` must give one finite number for each environment, not {rewards}.")
         return rewards
 
     def save(self) -> State:
         state = super().save() | {"envs": self.envs.save(), "learning_starts": self.learning_starts}
+        state["typical_reward"] = self.replay.typical_reward.save()  # it must outlast a replay that is lost
         return state | {"reward": getattr(self._reward_keeper, "save", dict)()}
 
     def restore(self, state: State, replay_state: State | None, current: bool = True) -> bool:
@@ -102,6 +102,7 @@ class OnlineLoop(Loop):
     def _refill(self, state: State) -> None:
         """Goes on with an older replay, or with none. Neither holds the open episodes, so new ones start."""
         held = len(self.replay)
+        self.replay.typical_reward.restore(state.get("typical_reward"))
         self.replay.cut(self.envs.restore(state["envs"], play_again=False))
         self.learning_starts = max(state["learning_starts"], self.step + self._warmup - held)
         # At its full rate, the agent would forget all that the replay does not hold yet.

@@ -16,7 +16,7 @@ from atari_dqn import Config, InputError
 from atari_dqn.envs.environment import Environment
 from atari_dqn.evaluation.arena import Arena
 from atari_dqn.evaluation.saved import SavedPolicy
-from atari_dqn.replay.returns import clipped
+from atari_dqn.replay.rewards import clipped
 from atari_dqn.training.plan import Extras, plan_new
 
 # A program that signals one frame after another, and draws nothing.

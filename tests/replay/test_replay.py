@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scipy.stats import chisquare
+from scipy.stats import chisquare, gmean
 
 from atari_dqn import Config, InputError, ReplayBuffer, load_state, save_state
 from atari_dqn.replay.sum_tree import SumTree
@@ -25,8 +25,13 @@ def transition(replay, row):
     )
 
 
+def naive_discount(step, config):
+    penalized = step["life_lost"] and config.life_loss_terminal
+    return 0 if step["terminated"] else config.gamma * (config.life_loss_discount if penalized else 1)
+
+
 def is_terminal(step, config):
-    return step["terminated"] or (step["life_lost"] and config.life_loss_terminal)
+    return not naive_discount(step, config)
 
 
 def naive_window(history, config, row):
@@ -40,20 +45,22 @@ def naive_window(history, config, row):
 
 
 def naive(history, config, row):
-    steps, shaped = naive_window(history, config, row), np.sign if config.clip_rewards else float
-    total = sum(config.gamma**index * shaped(step["rewards"]) for index, step in enumerate(steps))
-    return (
-        total,
-        0 if is_terminal(steps[-1], config) else config.gamma ** len(steps),
-        steps[-1]["next_observations"],
-    )
+    typical = gmean([abs(step["rewards"]) for step in history])
+    total, discount = 0, 1
+    for step in naive_window(history, config, row):
+        reward = step["rewards"]
+        if config.clip_rewards:
+            reward = np.sign(reward) * abs(reward / typical) ** config.reward_power
+        total, discount = total + discount * reward, discount * naive_discount(step, config)
+    return total, discount, step["next_observations"]
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(20))
 def test_every_transition_equals_a_naive_reference_through_wraps_cuts_and_restores(seed):
     rng, spaces = np.random.default_rng(seed), FRAMES if seed % 2 else VECTORS
     envs, n_step = int(rng.choice([1, 3, 8])), int(rng.integers(1, 6))
     switches = {name: bool(rng.integers(2)) for name in ("clip_rewards", "life_loss_terminal", "prioritized")}
+    switches |= {name: rng.choice([0, 0.5]) for name in ("reward_power", "life_loss_discount")}
     size = (n_step + 1) * envs + int(rng.integers(20))
     config = Config(envs=envs, n_step=n_step, replay_size=size, gamma=0.9, window_steps=n_step, **switches)
 
@@ -97,7 +104,8 @@ def test_every_transition_equals_a_naive_reference_through_wraps_cuts_and_restor
             window, steps = batch.window, naive_window(history, config, row)
             assert window.valid[index].tolist() == [1] * len(steps) + [0] * (n_step - len(steps))
             assert window.actions[index, : len(steps)].tolist() == [step["actions"] for step in steps]
-            assert window.rewards[index] @ 0.9 ** np.arange(n_step) == pytest.approx(total, abs=1e-5)
+            before = np.cumprod([1, *window.discounts[index, :-1]])
+            assert window.rewards[index] @ before == pytest.approx(total, abs=1e-5)
             assert window.discounts[index, : len(steps)].prod() == pytest.approx(discount)
             for seen_then, step in zip(window.observations[1:], steps + steps[-1:] * n_step, strict=False):
                 assert np.array_equal(seen_then[index], step["next_observations"])
@@ -130,11 +138,13 @@ def test_a_time_limit_bootstraps_from_the_episodes_last_observation():
     assert [transition(replay, 0), transition(replay, 1)] == [(0, 3, 0.25, 2), (1, 4, 0.5, 2)]
 
 
-def test_a_lost_life_ends_the_return_but_not_the_episode():
-    replay = ReplayBuffer(Config(n_step=3, gamma=0.5, life_loss_terminal=True), VECTORS)
+@pytest.mark.parametrize("share, through_it", [(0, (6, 0)), (0.5, (6.5, 0.0625))])
+def test_a_lost_life_ends_or_discounts_the_return_but_does_not_end_the_episode(share, through_it):
+    config = Config(n_step=3, gamma=0.5, life_loss_terminal=True, life_loss_discount=share)
+    replay = ReplayBuffer(config, VECTORS)
     for step in range(5):
         add(replay, step, 4, step + 1, life_lost=step == 1)
-    assert [transition(replay, 0)[1:3], transition(replay, 2)] == [(6, 0), (2, 7, 0.125, 5)]
+    assert [transition(replay, 0)[1:3], transition(replay, 2)] == [through_it, (2, 7, 0.125, 5)]
 
 
 def test_an_episode_of_t_steps_gives_t_transitions():
