@@ -141,8 +141,8 @@ class ReplaySettings(Clock):
         0.0, "learn from rewards that are cut off at plus and minus this; 0 is off", needs="online", ge=0
     )
     life_loss_terminal: bool = setting(False, "learn as if a lost life ended the game", needs="atari online")
-    life_loss_discount: Probability = setting(
-        0.0, "but still count this share of the rewards that follow it", needs="atari online"
+    life_loss_discount: Schedule = setting(
+        0, "but still count this share of the later rewards, by steps after warm-up", needs="atari online"
     )
     prioritized: bool = setting(False, "replay steps with large TD errors more often", needs="online")
     priority_exponent: Probability = setting(0.5, "alpha of prioritised replay", needs="online")

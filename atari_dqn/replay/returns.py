@@ -1,27 +1,28 @@
 """From stored steps to runs of consecutive ones, and from those to transitions."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from atari_dqn.config.groups import ReplaySettings
+from atari_dqn.config.values import remainder, value_at
 from atari_dqn.replay.rewards import clipped
 from atari_dqn.replay.store import StepStore
 from atari_dqn.transitions import Batch, Window
 
 
 def horizon_at(settings: ReplaySettings, step: int) -> ReplaySettings:
-    """The n and gamma of this moment, annealed as by Schwarzer et al. (2023).
+    """How far returns reach from this moment on. n and gamma are annealed as by Schwarzer et al. (2023).
 
     Many rewards under a short horizon are quick to learn from. Few rewards under a long one end up better.
     """
-    steps_learned = settings.steps_learned(step)
-    if not settings.anneal_steps or steps_learned >= settings.anneal_steps:
-        return settings
-    done = max(0, steps_learned) / settings.anneal_steps
-    n_step = round(settings.first_n_step ** (1 - done) * settings.n_step**done)
-    gamma = 1 - (1 - settings.first_gamma) ** (1 - done) * (1 - settings.gamma) ** done
-    return settings.model_copy(update={"n_step": n_step, "gamma": gamma})
+    steps_learned = max(0, settings.steps_learned(step))
+    now: dict[str, Any] = {"life_loss_discount": remainder(settings.life_loss_discount, steps_learned)}
+    if steps_learned < settings.anneal_steps:
+        done = steps_learned / settings.anneal_steps
+        now["n_step"] = round(settings.first_n_step ** (1 - done) * settings.n_step**done)
+        now["gamma"] = 1 - (1 - settings.first_gamma) ** (1 - done) * (1 - settings.gamma) ** done
+    return settings.model_copy(update=now)
 
 
 class Spans(NamedTuple):
@@ -37,7 +38,7 @@ def spans(store: StepStore, settings: ReplaySettings, starts: np.ndarray, length
     """Each start must have its next `length` - 1 ticks stored."""
     ahead = np.arange(length)[:, None]
     rows = starts + ahead * store.envs
-    after_a_life = settings.life_loss_discount if settings.life_loss_terminal else 1.0
+    after_a_life = value_at(settings.life_loss_discount, 0) if settings.life_loss_terminal else 1.0
     kept = np.where(store.column("life_lost", rows), after_a_life, 1.0) * ~store.column("terminated", rows)
     ages = store.column("ages", rows)
     counted = ages == ages[0] + ahead  # still the same episode

@@ -112,6 +112,7 @@ def _going_on(recipe: Config, step: int) -> dict[str, Any]:
         "average": recipe.average or AVERAGE,
         "epsilon": remainder(recipe.epsilon, learned, exponential),
         "noise": remainder(recipe.noise, learned, exponential),
+        "life_loss_discount": now.life_loss_discount,
         "importance_exponent": remainder(recipe.importance_exponent, learned),
     } | (
         {"anneal_steps": recipe.anneal_steps - learned, "first_n_step": now.n_step, "first_gamma": now.gamma}

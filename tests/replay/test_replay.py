@@ -15,8 +15,8 @@ def add(replay, before, reward, after, terminated=False, truncated=False, life_l
     replay.add(Steps(*(np.array([value]) for value in values)))
 
 
-def transition(replay, row):
-    batch = replay.gather(np.array([row]), np.ones(1))
+def transition(replay, row, step=0):
+    batch = replay.gather(np.array([row]), np.ones(1), step)
     return (
         batch.observations.item(),
         batch.returns.item(),
@@ -27,7 +27,7 @@ def transition(replay, row):
 
 def naive_discount(step, config):
     penalized = step["life_lost"] and config.life_loss_terminal
-    return 0 if step["terminated"] else config.gamma * (config.life_loss_discount if penalized else 1)
+    return 0 if step["terminated"] else config.gamma * (config.life_loss_discount[0][1] if penalized else 1)
 
 
 def is_terminal(step, config):
@@ -138,13 +138,13 @@ def test_a_time_limit_bootstraps_from_the_episodes_last_observation():
     assert [transition(replay, 0), transition(replay, 1)] == [(0, 3, 0.25, 2), (1, 4, 0.5, 2)]
 
 
-@pytest.mark.parametrize("share, through_it", [(0, (6, 0)), (0.5, (6.5, 0.0625))])
-def test_a_lost_life_ends_or_discounts_the_return_but_does_not_end_the_episode(share, through_it):
-    config = Config(n_step=3, gamma=0.5, life_loss_terminal=True, life_loss_discount=share)
-    replay = ReplayBuffer(config, VECTORS)
+@pytest.mark.parametrize("now, through_it", [(0, (6, 0)), (50, (6.5, 0.0625)), (900, (7, 0.125))])
+def test_a_lost_life_ends_or_discounts_the_return_but_does_not_end_the_episode(now, through_it):
+    lives = {"life_loss_terminal": True, "life_loss_discount": "0:0,100:1"}
+    replay = ReplayBuffer(Config(n_step=3, gamma=0.5, warmup_steps=0, **lives), VECTORS)
     for step in range(5):
         add(replay, step, 4, step + 1, life_lost=step == 1)
-    assert [transition(replay, 0)[1:3], transition(replay, 2)] == [through_it, (2, 7, 0.125, 5)]
+    assert [transition(replay, 0, now)[1:3], transition(replay, 2)] == [through_it, (2, 7, 0.125, 5)]
 
 
 def test_an_episode_of_t_steps_gives_t_transitions():

@@ -37,8 +37,9 @@ def test_it_goes_on_where_the_donor_ended_under_its_protocol_in_a_folder_of_its_
 def test_schedules_that_were_under_way_go_on(pong_run):
     config, donor = planned(pong_run / "policies/50.keras", "pong").config, Config(preset="fast-v3")
     assert config.anneal_steps == donor.anneal_steps - 30
-    for name in "epsilon", "learning_rate":
-        assert value_at(getattr(config, name), 500) == pytest.approx(value_at(getattr(donor, name), 530))
+    for name, step in ("epsilon", 500), ("learning_rate", 500), ("life_loss_discount", 200_000):
+        expected = value_at(getattr(donor, name), step + 30)
+        assert value_at(getattr(config, name), step) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("donor, preset", [(PRETRAINED / "breakout", "fast-v3"), (FORMAT_1, "fast")])
