@@ -1,5 +1,6 @@
 """From a game's rewards to those that are learned from. One recipe needs them of one size in every game."""
 
+import copy
 import math
 
 import numpy as np
@@ -32,6 +33,13 @@ class TypicalReward:
     def renew(self) -> None:
         """`size` changes only here, so that a restored run gathers the very batch that it had drawn."""
         self.size = math.exp(self._sum_of_logs / max(1, self._count))
+
+    def size_with(self, rewards: np.ndarray) -> float:
+        """For rewards that are scaled once, as they arrive. The first come before any batch is drawn."""
+        ahead = copy.copy(self)
+        ahead.observe(rewards)
+        ahead.renew()
+        return ahead.size
 
     def save(self) -> State:
         return {"size": self.size, "count": self._count, "sum_of_logs": self._sum_of_logs}

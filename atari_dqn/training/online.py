@@ -65,7 +65,8 @@ class OnlineLoop(Loop):
         super().close()
 
     def _shaped(self, reward: Reward, steps: Steps) -> np.ndarray:
-        stock = clipped(self._config, steps.rewards.astype(np.float32), self.replay.typical_reward.size)
+        typical = self.replay.typical_reward.size_with(steps.rewards)
+        stock = clipped(self._config, steps.rewards.astype(np.float32), typical)
         rewards = np.asarray(reward(steps, stock), np.float32)
         if rewards.shape != steps.rewards.shape or not np.isfinite(rewards).all():
             raise InputError(f"`reward` must give one finite number for each environment, not {rewards}.")

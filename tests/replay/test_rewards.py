@@ -31,3 +31,14 @@ def test_the_typical_reward_outlasts_the_replay(tmp_path):
     atari_dqn.resume(tmp_path, steps=44, replay=False, quiet=True)
     typical = outcome(tmp_path)["loop"]["typical_reward"]
     assert typical["count"] == 44 and typical["size"] == pytest.approx(6.7, abs=0.2)
+
+
+def test_an_own_reward_gets_scaled_rewards_from_the_first_step(tmp_path):
+    seen = []
+
+    def reward(steps, rewards):
+        seen.extend(rewards)
+        return rewards
+
+    train(tmp_path, "skiing", {"reward": reward}, steps=40)
+    assert seen == pytest.approx([-1] * 40, abs=0.1)
