@@ -14,7 +14,7 @@ from atari_dqn.experiments.published import published_curves
 from atari_dqn.experiments.results import group, read_runs
 from atari_dqn.experiments.statistics import interquartile_mean
 
-TUNED = {"assault", "boxing", "breakout", "ms_pacman", "pong", "seaquest"}
+TUNED = {"assault", "bank_heist", "boxing", "breakout", "hero", "ms_pacman", "pong", "seaquest"}
 PUBLISHED_STEPS = 2_500_000
 
 
