@@ -35,7 +35,7 @@ from atari_dqn.runs.status import run_info
         ("train pong --window", "Cannot open a window"),
         ("train CartPole-v1 --device gpu", "no GPU"),
         ("train CartPole-v1 --init-from PONG", "another game"),
-        ("train pong --run PONG --n-step 2", "--n-step is 3 in the run, not 2"),
+        ("train pong --run PONG --n-step 2", "--n-step is 6 in the run, not 2"),
         ("train PongNoFrameskip-v4 --run PONG", "--sticky is 0.25 in the run, not 0.0"),
         ("export PONG --out a.Keras", "in lower case"),
         ("train pong --head implicit --quantiles 0", "needs a number of quantiles"),
