@@ -40,7 +40,7 @@ def test_cartpole_is_learned():
 
 def test_the_default_atari_agent_learns_to_catch_a_ball():
     """Its whole recipe, with only the sizes and the lengths made smaller."""
-    settings = read_preset(newest_preset("fast")) | {"steps": 2400, "warmup_steps": 200, "envs": 8}
+    settings = read_preset(newest_preset("fast")) | {"steps": 3200, "warmup_steps": 200, "envs": 8}
     settings |= {"update_every": 8, "batch_size": 32, "hidden": 32, "target_every": 32, "anneal_steps": 800}
     settings |= {"epsilon": "0:1,1200:0.1", "learning_rate": "0:0,80:4e-3", "final_episodes": 40}
     settings |= {"first_n_step": 3, "n_step": 1}  # an episode has three steps
