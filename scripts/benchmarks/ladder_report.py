@@ -1,0 +1,64 @@
+"""Prints the table of docs/performance.md from the lines of ladder.py, and draws the README's picture.
+
+ladder_report.py docs/data/ladder.jsonl docs/images/ladder.png
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+from atari26 import row
+from ladder import UNITS, read_rungs
+
+from atari_dqn.evaluation.scores import CAPPED, human_normalized, written
+from atari_dqn.experiments.published import AGENTS, ATARI5, published_scores
+from atari_dqn.experiments.statistics import atari5
+from atari_dqn.output import plot
+
+MARKS = [("dqn", 50_000_000), ("iqn", 2_500_000), ("iqn", 50_000_000), ("iqn_impala", 5_000_000)]
+COLUMNS = [(preset, units) for preset, lengths in UNITS.items() for units in lengths]
+
+
+def score(means: dict[str, float]) -> float | None:
+    games = [game for game in ATARI5 if game in means]
+    return (
+        atari5(games, [np.array([human_normalized(game, means[game])]) for game in games]) if games else None
+    )
+
+
+def cell(rung: dict | None) -> str:
+    if not rung:
+        return ""
+    margin = rung["interval"][1] - rung["mean"]
+    return f"{written(rung['mean'])} ± {written(margin)}" + CAPPED * bool(rung["capped"])
+
+
+def draw(scores: dict[tuple[str, float], float | None], path: Path) -> None:
+    with plot(path, panels=1, size=(7, 3.4)) as (axes,):
+        for preset, lengths in UNITS.items():
+            axes.plot(lengths, [scores[preset, units] for units in lengths], "o-", label=preset)
+        for agent, steps in MARKS:
+            name = f"{AGENTS[agent]}, {steps:,} steps"
+            mark = score(published_scores(0.25, steps)[name])
+            axes.axhline(mark, color="0.5", linestyle=":")
+            axes.annotate(name, (0.01, mark), xycoords=axes.get_yaxis_transform(), va="bottom", fontsize=9)
+        ticks = sorted({units for _, units in COLUMNS})
+        axes.set_xscale("log")
+        axes.set_xticks([], minor=True)
+        axes.set_xticks(ticks, map(str, ticks))
+        axes.set(xlabel="CPU time, in default runs", ylabel="Atari-5 score (the human tester has 100)")
+        axes.set_ylim(bottom=0)
+        axes.legend(loc="lower right")
+
+
+if __name__ == "__main__":
+    table: dict[tuple[str, float], dict[str, dict]] = {column: {} for column in COLUMNS}
+    for rung in read_rungs(Path(sys.argv[1])):
+        table[rung["preset"], rung["units"]][rung["game"]] = rung
+    scores = {column: score({game: r["mean"] for game, r in each.items()}) for column, each in table.items()}
+    row("game", *(f"`{preset}`, {units}" for preset, units in COLUMNS))
+    row(*["---"] * (len(COLUMNS) + 1))
+    for game in sorted(set().union(*table.values())):
+        row(game, *(cell(each.get(game)) for each in table.values()))
+    row("**Atari-5**", *("" if each is None else f"**{each:.0f}**" for each in scores.values()))
+    draw(scores, Path(sys.argv[2]))
