@@ -164,7 +164,7 @@ class NetworkSettings(Seeded):
     """network"""
 
     architecture: Annotated[str, one_of(TORSOS), LowerCase] = setting(
-        "light", "light, pooled, nature or impala for frames; mlp for vectors; board for small grids"
+        "light", "light, pooled, deep, nature or impala for frames; mlp for vectors; board for small grids"
     )
     width: PositiveCount = setting(1, "multiplies the filters of each convolution", le=8)
     hidden: Widths = setting((256,), "widths of the dense layers, such as 256,256")

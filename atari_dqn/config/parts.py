@@ -27,6 +27,7 @@ class Torso(NamedTuple):
 TORSOS = {
     "light": Torso(frames=True, spare_cores=1, features=1568, multiplications=0.4e6),
     "pooled": Torso(frames=True, spare_cores=1, features=608, multiplications=1.8e6),
+    "deep": Torso(frames=True, features=608, multiplications=4.8e6),
     "nature": Torso(frames=True, features=3136, multiplications=7.7e6),
     "impala": Torso(frames=True, features=3872, multiplications=53e6),
     "mlp": Torso(frames=False, most_threads=1),

@@ -14,8 +14,8 @@ from atari_dqn.runs.folder import Identity
 METADATA, KEY = "metadata.json", "atari_dqn"  # Keras reads neither its own entries there nor ours
 MOST_BYTES = 10**7
 # The first of these that a stock network has tells its torso.
-TELLING_LAYERS = {"block1a": "impala", "max_pool": "pooled", "halved": "light", "board": "board"}
-TELLING_LAYERS |= {"conv3": "nature", "dense1": "mlp"}
+TELLING_LAYERS = {"block1a": "impala", "block1": "deep", "max_pool": "pooled", "halved": "light"}
+TELLING_LAYERS |= {"board": "board", "conv3": "nature", "dense1": "mlp"}
 
 
 def with_description(model_file: Path, config: Config, identity: Identity) -> bytes:

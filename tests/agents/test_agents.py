@@ -211,7 +211,7 @@ def test_the_light_network_weakens_what_stands_still():
     np.testing.assert_allclose([still, new], [[0.2] * 4, [-0.2, -0.2, -0.2, 0.8]], atol=1e-6)
 
 
-@pytest.mark.parametrize("architecture", ["impala", "pooled", "nature"])
+@pytest.mark.parametrize("architecture", ["impala", "pooled", "deep", "nature"])
 def test_a_compiled_network_equals_the_keras_one_and_prints_no_error(architecture, capfd):
     config = Config(preset="fast", architecture=architecture, hidden=16)
     network = build_network(config, FRAMES)

@@ -315,7 +315,7 @@ def test_soap_turns_the_places_channels_and_outputs_of_a_feature_map_apart(chann
 
 
 def test_new_recipes_give_soap_the_real_number_of_channels():
-    config, spaces = Config(preset="long-v3", hidden=2), Spaces((84, 84, 4), ("a", "b"))
+    config, spaces = Config(preset="long-v3", width=2, hidden=2), Spaces((84, 84, 4), ("a", "b"))
     assert network_of(build_network(config, spaces), spaces).channels == 64 and config.optimizer == "soap-v2"
 
 

@@ -8,9 +8,12 @@ import pytest
 from helpers import ROOT, outcome, train
 
 import atari_dqn
-from atari_dqn import Config, InputError, offline
+from atari_dqn import Config, InputError, build_network, offline
+from atari_dqn.config.parts import TORSOS
 from atari_dqn.config.values import value_at
+from atari_dqn.runs.policy_file import stock_settings
 from atari_dqn.runs.status import run_info
+from atari_dqn.spaces import Spaces
 from atari_dqn.training.plan import Extras, plan_training
 
 PRETRAINED, FORMAT_1 = ROOT / "saved_models/pretrained", ROOT / "tests/data/format-1"
@@ -49,6 +52,14 @@ def test_a_bare_model_gives_its_network(donor, preset):
     network = {"architecture", "width", "hidden", "dueling", "quantiles", "layer_norm", "normalize"}
     assert bare.model_dump(include=network) == whole.model_dump(include=network)
     assert bare.preset == preset and value_at(bare.epsilon, 0) == 0.01
+
+
+@pytest.mark.parametrize("architecture", [name for name, torso in TORSOS.items() if torso.frames])
+def test_the_layers_tell_each_torso_from_the_others(architecture):
+    config = Config(architecture=architecture, width=2, hidden=2)
+    build_network(config, Spaces((84, 84, 4), ("a", "b"))).save("bare.keras")
+    found = stock_settings(Path("bare.keras"))
+    assert (found["architecture"], found["width"]) == (architecture, 2)
 
 
 def test_the_weights_are_the_donors_which_competes_and_the_rate_eases_in(pong_run):

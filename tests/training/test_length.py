@@ -45,7 +45,7 @@ def test_the_length_chooses_the_recipe_and_memory_bounds_the_replay(monkeypatch)
         "pong-5m-0",
         "pong-8h-0",
     ]
-    assert planned(steps="10M", preset="fast-v3").config.width == 1
+    assert planned(steps="10M", preset="fast-v3").config.architecture == "pooled"
     monkeypatch.setattr(budget, "usable_memory", lambda: 1_700_000_000)
     assert planned(budget="8h").config.replay_size == 500_000
     with pytest.raises(InputError, match="Leave one out"):

@@ -14,11 +14,11 @@ def build(observations: Any, builder: Builder) -> Any:
         x = builder.convolution(f"conv{stage}", filters, size=3, stride=1, padding="same", relu=False)(x)
         x = builder.layer(f"pool{stage}", layers.MaxPooling2D, 3, 2, "same", dtype=builder.precision)(x)
         for block in "ab":
-            x = _residual_block(x, builder, f"block{stage}{block}", filters)
+            x = residual_block(x, builder, f"block{stage}{block}", filters)
     return builder.layer("features", layers.ReLU, dtype=builder.precision)(x)
 
 
-def _residual_block(x: Any, builder: Builder, name: str, filters: int) -> Any:
+def residual_block(x: Any, builder: Builder, name: str, filters: int) -> Any:
     """Corrects its input instead of replacing it, so that gradients reach the first layers undiminished."""
     change = builder.layer(f"{name}_relu", layers.ReLU, dtype=builder.precision)(x)
     for number, relu in (1, True), (2, False):

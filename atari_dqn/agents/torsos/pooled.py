@@ -18,8 +18,16 @@ STILL_GAIN = 0.25  # how much is left of what stands still
 
 
 def build(frames: Any, builder: Builder) -> Any:
+    return pool(shrink(frames, builder), builder)
+
+
+def shrink(frames: Any, builder: Builder) -> Any:
+    """From the frames to a map of 9x9 places."""
     x = _first_layer(frames, builder.convolution("conv1", filters=16, size=4, stride=2), builder)
-    x = builder.convolution("conv2", filters=32, size=4, stride=2)(x)
+    return builder.convolution("conv2", filters=32, size=4, stride=2)(x)
+
+
+def pool(x: Any, builder: Builder) -> Any:
     x = builder.convolution("conv3", filters=32, size=3, stride=1, padding="same")(x)
     highest = builder.layer("max_pool", layers.MaxPooling2D, tuple(x.shape[1:3]))(x)
     highest = builder.layer("highest", layers.Reshape, (1, -1))(highest)
