@@ -16,7 +16,8 @@ from typing import Any
 
 from footprint import folder_mb
 
-from atari_dqn.runs.status import run_info
+from atari_dqn.runs.folder import RunFolder
+from atari_dqn.runs.status import final_score, run_info
 
 STEPS_PER_UNIT = {"fast-v3": 600_000, "long-v3": 400_000}  # each line has the CPU time that was really taken
 UNITS = {"fast-v3": (0.5, 1), "long-v3": (1, 2, 4, 8)}
@@ -32,10 +33,10 @@ def climb(game: str, preset: str, run: Path, units: float, seed: int) -> dict[st
     info = run_info(run)
     if status or info["final_score"] is None:
         sys.exit(f"{run} has stopped early. The same command goes on with it.")
-    final = json.loads((run / "final.json").read_text())
+    final = final_score(RunFolder(run))
     return (
         {"game": game, "preset": preset, "units": units, "step": info["step"], "exact": info["exact"]}
-        | {"mean": final["mean"], "interval": final["interval"], "capped": sum(final["capped"])}
+        | {"mean": final["mean"], "interval": final["interval"], "capped": info["final_capped"]}
         | {
             "cpu_seconds": round(usage.ru_utime + usage.ru_stime),
             "peak_mb": round(usage.ru_maxrss * 1.024e-3),

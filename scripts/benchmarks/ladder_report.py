@@ -10,7 +10,7 @@ import numpy as np
 from atari26 import row
 from ladder import UNITS, read_rungs
 
-from atari_dqn.evaluation.scores import CAPPED, human_normalized, written
+from atari_dqn.evaluation.scores import human_normalized, marked, written
 from atari_dqn.experiments.published import AGENTS, ATARI5, published_scores
 from atari_dqn.experiments.statistics import atari5
 from atari_dqn.output import plot
@@ -30,7 +30,7 @@ def cell(rung: dict | None) -> str:
     if not rung:
         return ""
     margin = rung["interval"][1] - rung["mean"]
-    return f"{written(rung['mean'])} ± {written(margin)}" + CAPPED * bool(rung["capped"])
+    return f"{written(rung['mean'])} ± {marked(margin, rung['capped'])}"
 
 
 def draw(scores: dict[tuple[str, float], float | None], path: Path) -> None:
