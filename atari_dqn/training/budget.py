@@ -23,7 +23,7 @@ from atari_dqn.spaces import Spaces
 if TYPE_CHECKING:
     from atari_dqn.training.loop import Loop
 
-LONG_FROM = 2_000_000  # steps, from which the larger Atari recipe is taken
+LONG_FROM = 1_200_000  # steps, from which the larger Atari recipe is ahead (docs/performance.md)
 FRAME_BYTES, SMALLEST_REPLAY = 700, 50_000  # a step of the busiest game that was measured; steps
 TIMING_SECONDS = 0.2
 START_SECONDS = 8  # loading TensorFlow and compiling

@@ -20,10 +20,10 @@ COLUMNS = [(preset, units) for preset, lengths in UNITS.items() for units in len
 
 
 def score(means: dict[str, float]) -> float | None:
-    games = [game for game in ATARI5 if game in means]
-    return (
-        atari5(games, [np.array([human_normalized(game, means[game])]) for game in games]) if games else None
-    )
+    """None until all five games are there."""
+    if not means.keys() >= ATARI5.keys():
+        return None
+    return atari5(list(ATARI5), [np.array([human_normalized(game, means[game])]) for game in ATARI5])
 
 
 def cell(rung: dict | None) -> str:

@@ -36,7 +36,7 @@ def test_default_recipes_average_and_their_rate_has_no_end(env):
 def test_the_length_chooses_the_recipe_and_memory_bounds_the_replay(monkeypatch):
     monkeypatch.setattr(budget.Speeds, "measure", lambda *_: budget.Speeds(5e-4, 2e-11))
     plans = [
-        planned(**each) for each in ({"steps": "1M"}, {"steps": "10M"}, {"budget": "5m"}, {"budget": "8h"})
+        planned(**each) for each in ({"steps": "1M"}, {"steps": "1.2M"}, {"budget": "5m"}, {"budget": "8h"})
     ]
     assert [plan.config.preset for plan in plans] == ["fast-v3", "long-v3"] * 2
     assert [plan.folder.path.name for plan in plans] == [
