@@ -47,7 +47,7 @@ def draw(scores: dict[tuple[str, float], float | None], path: Path) -> None:
         axes.set_xticks([], minor=True)
         axes.set_xticks(ticks, map(str, ticks))
         axes.set(xlabel="CPU time, in default runs", ylabel="Atari-5 score (the human tester has 100)")
-        axes.set_ylim(bottom=0)
+        axes.set_ylim(0, 1.05 * axes.get_ylim()[1])  # room for the highest mark's name
         axes.legend(loc="lower right")
 
 
