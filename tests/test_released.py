@@ -1,4 +1,4 @@
-"""What the releases 520819a and 1e18eb2 made and promised. Their data never changes."""
+"""What the releases 520819a, 1e18eb2 and c81679b made and promised. Their data never changes."""
 
 import json
 import runpy
@@ -19,7 +19,7 @@ from atari_dqn.runs.log_files import read_log
 from atari_dqn.runs.status import run_info
 
 DATA = ROOT / "tests/data/released"
-ARCHIVES = {number: DATA / f"format-{number}.tar.xz" for number in (1, 2)}
+ARCHIVES = {number: DATA / f"format-{number}.tar.xz" for number in (1, 2, 3)}
 # How each version went on from its folders.
 EXPECTED = {number: json.loads((DATA / f"format-{number}.json").read_text()) for number in ARCHIVES}
 SETTINGS = json.loads((DATA / "settings.json").read_text())  # the defaults, and what each preset changes
@@ -46,7 +46,8 @@ def assert_policy(path, expected):
 
 @pytest.mark.parametrize(
     "number, name",
-    [(1, "light"), (1, "nature"), (1, "mlp"), (1, "ddpg"), (2, "fast-v2"), (2, "long-v2"), (2, "own-loss")],
+    [(1, "light"), (1, "nature"), (1, "mlp"), (1, "ddpg"), (2, "fast-v2"), (2, "long-v2"), (2, "own-loss")]
+    + [(3, name) for name in ("fast-v3", "long-v3", "budget", "steered", "ddpg", "rare-parts")],
 )
 def test_a_released_run_goes_on_as_it_would_have(number, name):
     expected = unpack(number)[name]
@@ -67,10 +68,11 @@ def test_a_released_run_goes_on_as_it_would_have(number, name):
         np.testing.assert_allclose(stored, expected[column], atol=1e-3)
 
 
-def test_an_exported_file_of_format_2():
-    assert_policy("exported.keras", unpack(2)["exported.keras"])
+@pytest.mark.parametrize("number, sticky", [(2, 0), (3, 0.25)])
+def test_an_exported_file(number, sticky):
+    assert_policy("exported.keras", unpack(number)["exported.keras"])
     result = atari_dqn.evaluate("exported.keras", episodes=1)
-    assert (result.env, result.protocol.sticky, result.lengths) == ("skiing", 0, [25])
+    assert (result.env, result.protocol.sticky, result.lengths) == ("skiing", sticky, [25])
 
 
 def test_offline_folders_of_format_1():
