@@ -45,6 +45,11 @@ def clock_time(seconds: float) -> str:
     return str(datetime.timedelta(seconds=round(seconds)))
 
 
+def steps_of(step: int, steps: int | None) -> str:
+    """A run with a budget does not know its steps."""
+    return f"{step:,}/{steps:,}" if steps else f"{step:,}"
+
+
 class StatusLine:
     """Progress: one bar that updates on a terminal or in a notebook, and a line now and then in a file."""
 

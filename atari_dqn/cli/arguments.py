@@ -6,7 +6,15 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any, NoReturn
 
-from atari_dqn.config.config import TRAITS, Config, flag, free_settings, missing_traits, steerable_settings
+from atari_dqn.config.config import (
+    TRAITS,
+    Config,
+    flag,
+    free_settings,
+    missing_traits,
+    overlaid,
+    steerable_settings,
+)
 from atari_dqn.config.files import plain_keys, read_toml
 from atari_dqn.config.groups import GROUPS
 from atari_dqn.config.values import as_typed
@@ -83,7 +91,7 @@ def given_settings(arguments: argparse.Namespace) -> dict[str, Any]:
     file = getattr(arguments, "config", None)
     flags = {name: value for name, value in vars(arguments).items() if name in Config.model_fields}
     given = {name: value for name, value in flags.items() if value is not None}
-    return (plain_keys(read_toml(Path(file).expanduser())) if file else {}) | given
+    return overlaid(plain_keys(read_toml(Path(file).expanduser())) if file else {}, given)
 
 
 def add_part_argument(parser: Parser, kinds: Collection[str] = (*KINDS, CALLBACK)) -> None:

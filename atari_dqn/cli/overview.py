@@ -13,7 +13,9 @@ from atari_dqn.evaluation.scores import Protocol, human_normalized, marked, writ
 from atari_dqn.runs.changes import describe_change
 from atari_dqn.runs.folder import PolicyFolder, RunFolder, runs_in
 from atari_dqn.runs.status import final_score, run_info
-from atari_dqn.terminal import clock_time
+from atari_dqn.terminal import clock_time, steps_of
+
+TIMES = {"seconds": "time used", "seconds_left": "time left"}
 
 
 def add_commands(commands: Any) -> None:
@@ -36,7 +38,9 @@ def info(arguments: Namespace) -> int:
         return 0
     told_otherwise = "best_score", "final_score", "final_capped", "changes"  # scores need their protocol
     for name, value in facts.items():
-        if value is not None and name not in told_otherwise:
+        if value is not None and name in TIMES:
+            print(f"{TIMES[name]:17} {clock_time(value)}")
+        elif value is not None and name not in told_otherwise:
             print(f"{name:17} {f'{value:,}' if type(value) is int else value}")
     for change in facts["changes"]:
         print(f"{'steered':17} {describe_change(change)}")
@@ -62,7 +66,7 @@ def _table(runs: dict[str, dict[str, Any]], as_json: bool) -> int:
             {
                 "run": name,
                 "status": facts["status"],
-                "step": "" if facts.get("step") is None else f"{facts['step']:,}/{facts['steps']:,}",
+                "step": "" if facts.get("step") is None else steps_of(facts["step"], facts["steps"]),
                 "time left": clock_time(facts["seconds_left"]) if facts.get("seconds_left") else "",
                 "recent score": written(facts.get("recent_score")),
                 "final score": marked(facts.get("final_score"), facts.get("final_capped")),

@@ -14,7 +14,7 @@ from atari_dqn.config.config import Config, applicable
 from atari_dqn.config.files import newest_preset
 from atari_dqn.envs import names
 from atari_dqn.runs.folder import RunFolder
-from atari_dqn.runs.status import PAUSED
+from atari_dqn.runs.status import PAUSED, run_info
 from atari_dqn.startup import load_tensorflow
 from atari_dqn.terminal import say
 from atari_dqn.training.jobs import Result
@@ -66,24 +66,26 @@ def resume(arguments: Namespace) -> int:
         return _show(plan_resume(Config(**settings), arguments.run, Extras(parts)), Extras(parts))
     options = {"window": arguments.window, "callbacks": common.given_callbacks(arguments)}
     result = atari_dqn.resume(arguments.run, **options, **settings, **parts)
-    return conclude(result, arguments.part, repeatable="budget" not in settings, rom=settings.get("rom", ""))
+    return conclude(result, arguments.part, rom=settings.get("rom", ""))
 
 
 def _show(plan: Plan, extras: Extras) -> int:
     print(f"# {'A new run' if plan.new else 'The existing run'} in {str(plan.folder.path)!r}")
-    config = plan.config.replace(budget=0)  # it has become steps
-    if plan.budget:
+    config = plan.config
+    if config.budget:
         load_tensorflow(config.device)
         from atari_dqn.training.rehearsal import rehearse
 
+        facts = {"step": 0, "seconds": 0} if plan.new else run_info(plan.folder.path)
         measured = rehearse(plan, extras)
+        steps = facts["step"] + measured.steps_in(config.budget - facts["seconds"])
         print(*(f"# {line}" for line in measured.describe()), sep="\n")
-        config = config.replace(steps=max(1, plan.budget.adds_to + measured.steps_in(plan.budget.seconds)))
+        print(f"# The budget would last until about step {steps:,}.")
     print(tomli_w.dumps(applicable(config, plan.identity.traits)), end="")
     return 0
 
 
-def conclude(result: Result, parts: Sequence[str] = (), repeatable: bool = True, rom: str = "") -> int:
+def conclude(result: Result, parts: Sequence[str] = (), rom: str = "") -> int:
     """Says what to type next, and returns the exit status."""
     folder = RunFolder(result.run)
     config, identity = folder.config(), folder.identity()
@@ -96,10 +98,10 @@ def conclude(result: Result, parts: Sequence[str] = (), repeatable: bool = True,
     go_on = shlex.join([program, "resume", *where])
     say(f"{result.status.capitalize()} at step {result.step:,}, saved in {result.run}.")
     if result.status != "finished":
-        say("To go on, run the same command again." if repeatable else "Its new length is saved.")
+        say("To go on, run the same command again.")
         if "online" in identity.traits:
-            say("Or:" if repeatable else "To go on:", go_on)
-    elif config.target_score is not None and result.step < config.steps:
+            say("Or:", go_on)
+    elif config.target_score is not None and (config.budget or result.step < config.steps):
         say("It reached its --target-score. To train on, add: --target-score none")
     elif "online" in identity.traits:
         say("To train it for longer:", go_on, "--budget 30m")

@@ -11,6 +11,7 @@ from atari_dqn.config.files import plain_keys, read_preset
 from atari_dqn.config.values import as_typed
 from atari_dqn.errors import InputError, suggest
 
+LENGTHS = ("steps", "budget")
 TRAITS = {
     "atari": "Atari games",
     "gymnasium": "Gymnasium environments other than Atari games",
@@ -51,10 +52,16 @@ class Config(
         """A validated copy in which these settings count as given too."""
         changes = plain_keys(changes)
         if changes.get("preset", self.preset) != self.preset:
-            return Config(**self.given() | changes)
-        copy = saved_config(self.model_dump() | changes)
-        copy.model_fields_set.intersection_update(self.model_fields_set | changes.keys())
+            return Config(**overlaid(self.given(), changes))
+        copy = saved_config({"steps": self.steps} | overlaid(self.model_dump(), changes))
+        copy.model_fields_set.intersection_update(overlaid(dict.fromkeys(self.model_fields_set), changes))
         return copy
+
+
+def overlaid(lower: dict[str, Any], upper: dict[str, Any]) -> dict[str, Any]:
+    """`upper` wins. Steps and a budget are two ways to give the length, so either replaces the other."""
+    has_length = "steps" in upper or upper.get("budget") not in (None, 0, "0")
+    return {name: each for name, each in lower.items() if not (has_length and name in LENGTHS)} | upper
 
 
 def saved_config(values: dict[str, Any]) -> Config:
@@ -87,7 +94,8 @@ def missing_traits(name: str, traits: Collection[str]) -> list[str]:
 
 def applicable(config: Config, traits: Collection[str]) -> dict[str, Any]:
     """The settings that apply to a run with these traits, as TOML can hold them."""
-    values = config.model_dump(mode="json", exclude_none=True, exclude={"rom"})  # a folder holds no path
+    unused = {"rom", "steps"} if config.budget else {"rom"}  # a folder holds no path
+    values = config.model_dump(mode="json", exclude_none=True, exclude=unused)
     return {name: value for name, value in values.items() if not missing_traits(name, traits)}
 
 

@@ -277,7 +277,7 @@ class RunSettings(Seeded):
     own: Table = setting({}, "hyperparameters of your own parts, as a JSON object", needs="online")
     steps: PositiveCount = setting(100_000, "length of the run, in steps", free=True)
     budget: Seconds = setting(
-        0, "its length in time on this machine, such as 5m or 8h; 0 is off", needs="online", free=True
+        0, "or its length in time worked, such as 5m or 8h; 0 is off", needs="online", free=True
     )
     max_time: Seconds = setting(0, "pause this launch after so long, such as 8h; 0 is off", free=True)
     device: Annotated[Literal["auto", "cpu", "gpu"], LowerCase] = setting(

@@ -19,7 +19,7 @@ from pydantic import (
     model_validator,
 )
 
-from atari_dqn.config.config import Config
+from atari_dqn.config.config import LENGTHS, Config, overlaid
 from atari_dqn.config.files import plain_keys, preset_family, read_toml
 from atari_dqn.config.values import Count, as_typed
 from atari_dqn.envs import names
@@ -80,10 +80,10 @@ class Cell:
         return self.folder.path.name
 
     def current_config(self) -> Config:
-        """With a budget, only the run itself knows its steps."""
+        """Only the run itself knows whether its budget is spent, and how many steps that gave."""
         with suppress(InputError):
             if self.given.get("budget"):
-                return self.config.replace(steps=self.folder.config().steps)
+                return self.config.replace(**self.folder.config().model_dump(include=set(LENGTHS)))
         return self.config
 
     def write_settings(self) -> Path:
@@ -150,7 +150,8 @@ def expand(sweep: SweepFile, out: Path) -> list[Cell]:
                     "Name a preset beside the budget, or runs of one variant might choose differently."
                 )
         except InputError as error:
-            raise InputError(f"{name}: {error}") from error
+            # As written for the command line, where a sweep's folder has another flag than a run's.
+            raise InputError(f"{name}: {error.args[0].replace('--run', '--out')}") from error
         cells[name.lower()] = Cell(variant, folder, given, resolved, parts, callbacks, donor)
     return list(cells.values())
 
@@ -158,7 +159,7 @@ def expand(sweep: SweepFile, out: Path) -> list[Cell]:
 def _variants(sweep: SweepFile) -> dict[str, dict[str, Any]]:
     """The settings of each. A list of values makes one variant per value."""
     tables = {
-        name: plain_keys(sweep.settings) | plain_keys(own)
+        name: overlaid(plain_keys(sweep.settings), plain_keys(own))
         for name, own in (sweep.variants or {"": {}}).items()
     }
     lists = {

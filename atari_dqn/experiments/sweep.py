@@ -20,7 +20,7 @@ from atari_dqn.runs.folder import RunFolder
 from atari_dqn.runs.log_files import last_row
 from atari_dqn.runs.status import final_score, seconds_left, work_left
 from atari_dqn.state import read_json, write_json
-from atari_dqn.terminal import clock_time, console, say
+from atari_dqn.terminal import clock_time, console, say, steps_of
 from atari_dqn.training.stopping import StopRequests
 
 VARIANTS_FILE = "sweep.json"
@@ -93,6 +93,9 @@ def sweep(
         finally:
             with stop.saving():
                 runner.leave()
+        if stop.signal and not slurm:  # a run that the signal has ended has not failed
+            rows = [_row(cell, False, runner) for cell in cells]
+            rows = [row._replace(state="paused") if row.state == "failed" else row for row in rows]
 
     states = [row.state for row in rows]
     say(", ".join(f"{states.count(state)} {state}" for state in dict.fromkeys(states)) + f", in {out}.")
@@ -161,9 +164,15 @@ def _row(cell: Cell, active: bool, runner: Runner) -> Row:
     metrics, final = last_row(cell.folder.path, "metrics"), final_score(cell.folder) if finished else None
     step = max(step, metrics.get("step", 0))
     config = cell.current_config()
-    left = seconds_left(config, step, metrics) if state == "running" else None
+    left = seconds_left(config, step, metrics.get("seconds", 0), metrics) if state == "running" else None
     score = marked(final["mean"], sum(final["capped"])) if final else written(metrics.get("recent_score"))
-    return Row(cell.name, state, f"{step:,}/{config.steps:,}", score, clock_time(left) if left else "")
+    return Row(
+        cell.name,
+        state,
+        steps_of(step, None if config.budget else config.steps),
+        score,
+        clock_time(left) if left else "",
+    )
 
 
 def _table(rows: list[Row]) -> Table:

@@ -19,7 +19,7 @@ from atari_dqn.runs.lock import try_lock
 from atari_dqn.spaces import Spaces
 from atari_dqn.state import read_json, write_bytes, write_json
 
-FORMAT = 3
+FORMAT = 4
 # What a kill can leave before config.toml is written. None of it is of any worth.
 FIRST_SAVE = re.compile(r"run\.json|method\.json|checkpoints(/(0|0\.old|next\.partial))?|.*\.partial")
 LOCK_PATIENCE = 1.0  # seconds: `info` holds the lock for an instant to see whether it is free
@@ -43,6 +43,7 @@ class Identity:
     sees: str = ""  # what the network is given, in words
     budget: float = 0  # the seconds that it was begun with
     changes: list[Change] = field(default_factory=list)  # how it has been steered
+    added: float = 0  # the seconds of the last `resume --budget`
 
     @property
     def has_own_env(self) -> bool:
@@ -60,9 +61,8 @@ class Identity:
                     "Upgrade atari-dqn."
                 )
             spaces, parts = Spaces.from_json(saved["spaces"]), tuple(saved["custom_parts"])
-            later = {
-                name: saved[name] for name in ("marks", "donor", "sees", "budget", "changes") if name in saved
-            }
+            optional = {"marks", "donor", "sees", "budget", "changes", "added"}
+            later = {name: saved[name] for name in optional & saved.keys()}
             return cls(spaces, tuple(saved["traits"]), parts, saved["data_sha256"], **later)
         except (KeyError, TypeError) as error:
             raise InputError(f"{file} is damaged. Restore it from a copy.") from error

@@ -11,6 +11,8 @@ def current_state(checkpoint: Checkpoint) -> State:
         _from_format_1(state, checkpoint)
     if saved_format < 3:
         _from_format_2(state)
+    if saved_format < 4:
+        state["pace"] = {"evaluation": None, "lengths": []}
     return state
 
 

@@ -9,6 +9,7 @@ from atari_dqn.config.config import Config
 from atari_dqn.config.values import crossings
 from atari_dqn.errors import InputError
 from atari_dqn.runs.checkpoints import Checkpoints
+from atari_dqn.runs.clock import seconds_worked
 from atari_dqn.runs.folder import PolicyFolder, RunFolder
 from atari_dqn.runs.log_files import has_logs, last_row
 from atari_dqn.state import read_json
@@ -63,10 +64,14 @@ def last_summary(folder: PolicyFolder) -> dict[str, Any] | None:
         return None
 
 
-def is_trained(config: Config, summary: dict[str, Any], steps: int | None = None) -> bool:
+def is_trained(config: Config, summary: dict[str, Any]) -> bool:
+    """Once a budget is spent, the steps that it gave take its place."""
+    return (not config.budget and summary["step"] >= config.steps) or reached_target(config, summary)
+
+
+def reached_target(config: Config, summary: dict[str, Any]) -> bool:
     score = summary["evaluation_score" if config.target_metric == "evaluation" else "training_score"]
-    reached_target = config.target_score is not None and score is not None and score >= config.target_score
-    return summary["step"] >= (steps or config.steps) or reached_target
+    return config.target_score is not None and score is not None and score >= config.target_score
 
 
 def final_score(folder: PolicyFolder, summary: dict[str, Any] | None = None) -> dict[str, Any] | None:
@@ -102,12 +107,15 @@ def run_info(path: str | Path) -> dict[str, Any]:
     row = last_row(folder.path, "metrics")
     if status == "running" and row.get("step", 0) > (facts["step"] or 0):
         facts |= {name: row[name] for name in ("step", "updates", "episodes", "seconds")}
-    left = seconds_left(config, facts["step"] or 0, row) if status in ("running", "paused") else None
+    if status != "policy":
+        facts["seconds"] = seconds_worked(folder.path, facts["seconds"] or 0)
+    unfinished = status in ("running", "paused")
+    left = seconds_left(config, facts["step"] or 0, facts["seconds"] or 0, row) if unfinished else None
     return {
         "status": status,
         "format": read_json(folder.identity_file)["format"],
         "env": config.env,
-        "steps": config.steps,
+        "steps": None if config.budget else config.steps,
         **facts,
         "final_score": final["mean"] if final else None,
         "steps_per_second": row.get("steps_per_second"),
@@ -118,6 +126,8 @@ def run_info(path: str | Path) -> dict[str, Any]:
     }
 
 
-def seconds_left(config: Config, step: int, metrics: dict[str, Any]) -> int | None:
+def seconds_left(config: Config, step: int, seconds: float, metrics: dict[str, Any]) -> int | None:
+    if config.budget:
+        return round(max(0, config.budget - seconds))
     speed = metrics.get("steps_per_second")
     return round(max(0, config.steps - step) / speed) if speed else None

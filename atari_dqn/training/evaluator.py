@@ -1,6 +1,5 @@
 """A run's periodic evaluations, the contest for its best policy, and its final score."""
 
-import time
 from collections.abc import Callable
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -19,8 +18,8 @@ from atari_dqn.runs.folder import RunFolder
 from atari_dqn.seeds import Purpose
 from atari_dqn.state import State, write_json
 from atari_dqn.training.background import Background
-from atari_dqn.training.budget import Cost
 from atari_dqn.training.loop import Loop
+from atari_dqn.training.pace import Cost, Pace
 
 
 class Verdict(NamedTuple):
@@ -37,17 +36,17 @@ class Evaluator:
         config: Config,
         folder: RunFolder,
         loop: Loop,
+        pace: Pace,
         arena: Callable[[], Arena],
         heartbeat: Callable[[int, int, int], None],
     ) -> None:
         self._config, self._folder, self._loop = config, folder, loop
-        self._arena, self._heartbeat = arena, heartbeat
+        self._pace, self._arena, self._heartbeat = pace, arena, heartbeat
         self._protocol = self._best_protocol = [config.eval_epsilon, config.eval_episodes]
         self._last_step = 0
         self.last_score: float | None = None
         self.best_score: float | None = None
         self.competed: int | None = None  # the last step whose policy was compared with the best
-        self.last_cost: Cost | None = None  # in this launch
         self._background: Background | None = None
         self._unstarted: State | None = None  # the moment of one that an earlier launch left unfinished
 
@@ -138,13 +137,13 @@ class Evaluator:
     def _play(
         self, policy: Policy, purpose: Purpose = Purpose.PERIODIC_EVALUATION, aside: Watch | None = None
     ) -> Evaluation:
-        config, arena, started = self._config, self._arena(), time.monotonic()
+        config, arena, started = self._config, self._arena(), self._pace.clock.seconds
         episodes = config.final_episodes if purpose is Purpose.FINAL_SCORE else config.eval_episodes
         seeds = episode_seeds(config.seed, purpose, episodes)
         watch = aside or partial(self._heartbeat, episodes)
         result = arena.evaluate(policy.act, seeds, config.eval_epsilon, watch, bool(aside))
         steps = sum(result.lengths)
-        self.last_cost = Cost((time.monotonic() - started) / steps, steps / episodes)
+        self._pace.evaluation = Cost((self._pace.clock.seconds - started) / steps, steps / episodes)
         return result
 
     def save(self) -> State:

@@ -12,6 +12,7 @@ from atari_dqn.config.config import Config
 from atari_dqn.envs.environment import EnvFactory
 from atari_dqn.evaluation.screens import require_display
 from atari_dqn.runs.checkpoints import Checkpoints
+from atari_dqn.runs.clock import Clock
 from atari_dqn.runs.status import final_score, work_left
 from atari_dqn.startup import load_tensorflow
 from atari_dqn.training.observers import Callback
@@ -107,7 +108,7 @@ def resume(
 
 
 def launch(make_plan: Callable[[], Plan], extras: Extras) -> Result:
-    with StopRequests(extras.launched) as stop:
+    with StopRequests(extras.launched) as stop, Clock() as clock:
         plan = make_plan()
         folder, stop.max_seconds = plan.folder, plan.config.max_time
         folder.require_free()
@@ -121,10 +122,10 @@ def launch(make_plan: Callable[[], Plan], extras: Extras) -> Result:
             load_tensorflow(plan.config.device)
             from atari_dqn.training.wiring import run_session
 
-            run_session(plan, extras, stop)
+            run_session(plan, extras, stop, clock)
         summary = Checkpoints(folder.path).newest(verify=False).summary
         status = "finished"
-        if work_left(folder, folder.config() if plan.budget else plan.config, summary).unfinished:
+        if work_left(folder, folder.config() if plan.config.budget else plan.config, summary).unfinished:
             status = "stopped" if stop.signal or stop.callback_asked else "paused"
         final = final_score(folder, summary)
         scores = final["mean"] if final else None, summary["best_score"]

@@ -21,10 +21,11 @@ from atari_dqn.errors import InputError
 from atari_dqn.evaluation.saved import require_own_env
 from atari_dqn.machine import usable_cores
 from atari_dqn.runs.checkpoints import Checkpoints
+from atari_dqn.runs.clock import seconds_worked
 from atari_dqn.runs.folder import Identity, RunFolder, file_name
-from atari_dqn.runs.status import is_trained, work_left
+from atari_dqn.runs.status import is_trained, reached_target, work_left
 from atari_dqn.training import donors
-from atari_dqn.training.budget import LONG_FROM, Budget, Speeds, recipe_for_length
+from atari_dqn.training.budget import LONG_FROM, recipe_for_length
 from atari_dqn.training.donors import Donor
 from atari_dqn.training.observers import Callback
 from atari_dqn.training.own_parts import changed_parts, check_hyperparameters, mark
@@ -45,7 +46,7 @@ class Extras:
     window: bool = False
     quiet: bool = False
     offline_loop: Callable[[Config, Agent], Loop] | None = None
-    launched: float = field(default_factory=time.monotonic)  # `max_time` and `budget` count from here
+    launched: float = field(default_factory=time.monotonic)  # `max_time` counts from here
 
     @property
     def env_factory(self) -> Any:
@@ -63,7 +64,6 @@ class Plan:
     identity: Identity
     saved: Config | None = None  # the settings in the folder, if it holds a run
     donor: Donor | None = None
-    budget: Budget | None = None
     remarks: list[str] = field(default_factory=list)  # choices that the user should know of
     changed_parts: Sequence[str] = ()
 
@@ -75,7 +75,7 @@ class Plan:
     def lasting(self) -> Config:
         """The settings to save. Those that are meant for one launch must not stay on."""
         replay = self.config.replay or bool(self.saved and self.saved.replay)
-        return self.config.replace(max_time=0, budget=0, replay=replay)
+        return self.config.replace(max_time=0, replay=replay)
 
 
 def plan_training(config: Config, run: str | Path | None, extras: Extras) -> Plan:
@@ -154,13 +154,10 @@ def plan_new(given: dict[str, Any], extras: Extras, run: str | Path | None = Non
         limit = (found | given)["reward_limit"]
         cut = f", cut off at {-limit:g} and {limit:g}" * bool(limit)
         remarks.append(f"It learns from the wrappers' rewards{cut}. Scores are the game's own.")
-    budget = None
-    if given.get("budget"):
-        budget = Budget(given["budget"], Speeds.measure(Config(**found | given), factory))
-    found |= recipe_for_length(given, found, family, spaces, budget)
+    found |= recipe_for_length(given, found, family, spaces, factory)
     config = resolve(given, spaces, traits, usable_cores(), found, own_network="network" in parts)
     check_hyperparameters(parts, config.own)
-    if budget or preset_family(config.preset) != family and "preset" not in given and not donor:
+    if config.budget or preset_family(config.preset) != family and "preset" not in given and not donor:
         remarks.append(
             f"For this length it takes {config.preset}, with a replay of {config.replay_size:,} steps."
         )
@@ -177,7 +174,7 @@ def plan_new(given: dict[str, Any], extras: Extras, run: str | Path | None = Non
         sees=findings.description,
         budget=config.budget,
     )
-    return Plan(folder, config, identity, donor=donor, budget=budget, remarks=remarks)
+    return Plan(folder, config, identity, donor=donor, remarks=remarks)
 
 
 def default_folder(given: dict[str, Any], extras: Extras, family: str) -> Path:
@@ -203,23 +200,22 @@ def plan_resume(config: Config, run: str | Path, extras: Extras) -> Plan:
     seconds = given.pop("budget", 0)
     plan = plan_continuation(folder, given, extras)
     refuse_inapplicable(steering, plan.identity.traits)
-    config, budget = plan.config.replace(**steering), None
+    config, identity = plan.config.replace(**steering), plan.identity
     refuse_conflicts(config)
     if not seconds and config == plan.config:
         return plan
     summary = Checkpoints(folder.path).newest(verify=False).summary
+    if seconds and seconds == identity.added and work_left(folder, config, summary).unfinished:
+        return replace(plan, config=config)  # the same command again, after a stop
     if seconds:
-        speeds = Speeds.measure(config, extras.env_factory)
-        budget = Budget(
-            seconds, speeds, max(0, config.steps - summary["step"]), max(config.steps, summary["step"])
-        )
-        config = config.replace(steps=budget.adds_to + speeds.steps_in(seconds, config, plan.identity.spaces))
+        total = max(config.budget, seconds_worked(folder.path, summary["seconds"])) + seconds
+        config, identity = config.replace(budget=total), replace(identity, added=seconds)
     if is_trained(config, summary):
-        remedy = "--steps or --budget" if summary["step"] >= config.steps else "--target-score none"
+        remedy = "--target-score none" if reached_target(config, summary) else "--steps or --budget"
         raise InputError(
             f"{folder.path} has finished, so this would change nothing. To train on, add {remedy}."
         )
-    return replace(plan, config=config, budget=budget)
+    return replace(plan, config=config, identity=identity)
 
 
 def plan_continuation(folder: RunFolder, given: dict[str, Any], extras: Extras) -> Plan:
@@ -255,13 +251,17 @@ def plan_continuation(folder: RunFolder, given: dict[str, Any], extras: Extras) 
         )
     refuse_inapplicable(given, identity.traits)
     config = saved.replace(**{"max_time": 0} | given)
-    _refuse_shortening(folder, saved, config.steps)
+    if "steps" in given:
+        _refuse_shortening(folder, saved, config.steps)
+        identity = replace(identity, added=0)
     if online:
         require_own_env(saved, identity, given.get("env"), extras.env_factory)
         refuse_conflicts(config)
     marks = extras.marks
     changed = changed_parts(identity.marks, marks)
-    outgrown = preset_family(saved.preset) == "fast" and saved.steps < LONG_FROM <= config.steps
+    outgrown = (
+        preset_family(saved.preset) == "fast" and "steps" in given and saved.steps < LONG_FROM <= config.steps
+    )
     remarks = [f"It keeps {saved.preset}. A new run of this length would take the larger network."] * outgrown
     return Plan(folder, config, replace(identity, marks=marks), saved, remarks=remarks, changed_parts=changed)
 
@@ -278,11 +278,11 @@ def _leaves_as_saved(saved: Config, identity: Identity, name: str, value: Any) -
 
 def _refuse_shortening(folder: RunFolder, saved: Config, steps: int) -> None:
     """An old script must not mark as finished a run that has since been extended and is under way."""
-    if steps < saved.steps and Checkpoints(folder.path).exist():
+    if (saved.budget or steps < saved.steps) and Checkpoints(folder.path).exist():
         summary = Checkpoints(folder.path).newest(verify=False).summary
         if steps < summary["step"] and work_left(folder, saved, summary).unfinished:
             raise InputError(
-                f"{folder.path} is at step {summary['step']:,} of {saved.steps:,}, past --steps {steps}. "
+                f"{folder.path} is under way at step {summary['step']:,}, past --steps {steps}. "
                 f"Leave --steps out to go on, or give {summary['step']} to finish here."
             )
 

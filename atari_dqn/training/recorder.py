@@ -2,13 +2,13 @@
 
 import re
 import statistics
-import time
 from collections import deque
 from typing import Any
 
 from atari_dqn.config.values import crossings
 from atari_dqn.errors import InputError
 from atari_dqn.evaluation.scores import Evaluation
+from atari_dqn.runs.clock import Clock
 from atari_dqn.runs.log_files import OWN
 from atari_dqn.runs.logs import Logs
 from atari_dqn.state import State
@@ -20,13 +20,12 @@ SOLVED_EPISODES = 100
 
 
 class Recorder:
-    def __init__(self, loop: Loop, logs: Logs, log_every: int) -> None:
-        self._loop, self._logs, self._log_every = loop, logs, log_every
+    def __init__(self, loop: Loop, logs: Logs, clock: Clock, log_every: int) -> None:
+        self._loop, self._logs, self._clock, self._log_every = loop, logs, clock, log_every
         self.episodes = 0
         self.new_row: dict[str, Any] | None = None  # of metrics.csv, if the last tick wrote one
         self._scores: deque[float] = deque(maxlen=SOLVED_EPISODES)
-        self._started = time.monotonic()
-        self._open_row(0.0)
+        self._open_row(self.seconds)
 
     def _open_row(self, seconds: float) -> None:
         self._row: dict[str, Any] = {
@@ -40,8 +39,7 @@ class Recorder:
 
     @property
     def seconds(self) -> float:
-        """Wall clock over all launches, less the time that a kill threw away."""
-        return round(time.monotonic() - self._started, 3)
+        return self._clock.seconds
 
     @property
     def recent_score(self) -> float | None:
@@ -123,4 +121,4 @@ class Recorder:
     def restore(self, state: State) -> None:
         self.episodes, self._row = state["episodes"], dict(state["row"])
         self._scores = deque(state["scores"], SOLVED_EPISODES)
-        self._started = time.monotonic() - state["seconds"]
+        self._row["seconds"] += self.seconds - state["seconds"]  # a restart is no part of the speed

@@ -18,6 +18,7 @@ from atari_dqn.state import State, write_bytes
 from atari_dqn.training.evaluator import Evaluator
 from atari_dqn.training.loop import Loop
 from atari_dqn.training.own_parts import changed_parts
+from atari_dqn.training.pace import Pace
 from atari_dqn.training.plan import Plan, checked_metadata
 from atari_dqn.training.recorder import Recorder
 from atari_dqn.training.stopping import Interrupted, StopRequests
@@ -34,6 +35,7 @@ class RunState:
         recorder: Recorder,
         evaluator: Evaluator,
         logs: Logs,
+        pace: Pace,
         machine: dict[str, Any],
         say: Callable[[str], None],
     ) -> None:
@@ -45,7 +47,13 @@ class RunState:
             logs,
             say,
         )
-        self._watchers: dict[str, Any] = {"recorder": recorder, "evaluator": evaluator, "logs": logs}
+        self._watchers: dict[str, Any] = {
+            "recorder": recorder,
+            "evaluator": evaluator,
+            "logs": logs,
+            "pace": pace,
+        }
+        self._clock = pace.clock
         self._checkpoints = Checkpoints(plan.folder.path)
         self._circumstances: State = {"machine": machine, "marks": plan.identity.marks}
         if "network" in plan.identity.custom_parts:
@@ -53,16 +61,20 @@ class RunState:
         self._exact, self._begun = "irreproducible" not in plan.identity.traits, not plan.new
         # A launch that trains nothing leaves the loop unrestored, and saves these again as it found them.
         self._found: tuple[State, State | None, dict[str, Any]] | None = None
-        self.steps = self._saved_steps = plan.config.steps  # a budget corrects it
+        self._saved_config = plan.config
         self.metadata: dict[str, Any] = {}
         self.dropping_replay = False
 
     @property
     def trained(self) -> bool:
-        return is_trained(self._config, self._standing(), self.steps)
+        return is_trained(self._config, self._standing())
+
+    def end_budget(self) -> None:
+        """From here on it is a run of so many steps, which its config.toml repeats."""
+        self._config = self._config.replace(steps=self._loop.step)
 
     def work_left(self) -> Work:
-        return work_left(self._folder, self._config.replace(steps=self.steps), self._summary())
+        return work_left(self._folder, self._config, self._summary())
 
     def _standing(self) -> dict[str, Any]:
         return {
@@ -107,7 +119,7 @@ class RunState:
             replay = self._found[1] if self._found else loop.replay.save()
         if self._begun:  # until then, a model.keras in the folder could be taken for ours
             self._write_policy_and_logs()
-        if self.steps != self._saved_steps:
+        if self._config != self._saved_config:
             self._write_config()
         self._checkpoints.save(self._summary(), state, replay, self.dropping_replay)
 
@@ -117,8 +129,8 @@ class RunState:
         self._logs.flush()
 
     def _write_config(self) -> None:
-        self._folder.write_config(self._plan.lasting.replace(steps=self.steps), self._identity.traits)
-        self._saved_steps = self.steps
+        self._folder.write_config(replace(self._plan, config=self._config).lasting, self._identity.traits)
+        self._saved_config = self._config
 
     def create(self, save: Callable[[], None]) -> None:
         if self._folder.exists():
@@ -127,6 +139,7 @@ class RunState:
         save()
         self._write_config()
         self._begun = True
+        self._clock.keep_in(self._folder.path)
         self._write_policy_and_logs()
 
     def restore(self, stop: StopRequests) -> bool:
@@ -149,6 +162,7 @@ class RunState:
         self._identity = replace(self._identity, changes=state["changes"] + steering)
         # First, so that from here on an older version refuses the folder instead of misreading it.
         folder.write_identity(self._identity)
+        self._clock.keep_in(folder.path, summary["seconds"])
         for name, part in self._watchers.items():
             part.restore(state[name])
         if (final := final_score(folder)) and final["step"] > summary["step"]:

@@ -1,10 +1,12 @@
 """When a run is saved, and what happens if that fails."""
 
 import logging
+import math
 import time
 from collections.abc import Callable
 from pathlib import Path
 
+from atari_dqn.config.config import Config
 from atari_dqn.errors import RunError, explain
 from atari_dqn.state import write_bytes
 
@@ -12,6 +14,13 @@ log = logging.getLogger("atari_dqn")
 
 MOST_FAILURES = 3
 RETRY_SECONDS = 30
+SAVES_IN_A_BUDGET, FEWEST_SECONDS = 10, 10
+
+
+def seconds_between_saves(config: Config) -> float:
+    """The time that a kill throws away is spent all the same, so a short budget is saved more often."""
+    most = max(FEWEST_SECONDS, config.budget / SAVES_IN_A_BUDGET) if config.budget else math.inf
+    return min(config.checkpoint_seconds, most)
 
 
 class Saver:

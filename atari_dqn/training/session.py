@@ -14,18 +14,19 @@ from atari_dqn.config.values import crossings
 from atari_dqn.envs.trial import IRREPRODUCIBLE
 from atari_dqn.evaluation.arena import Arena, show_progress
 from atari_dqn.evaluation.scores import Evaluation
+from atari_dqn.runs.clock import Clock
 from atari_dqn.runs.logs import Logs
 from atari_dqn.runs.status import Work
-from atari_dqn.terminal import StatusLine
-from atari_dqn.training.budget import Pace
+from atari_dqn.terminal import StatusLine, clock_time
 from atari_dqn.training.display import Display
 from atari_dqn.training.evaluator import Evaluator, Verdict
 from atari_dqn.training.loop import Loop
 from atari_dqn.training.observers import Callback, Progress
+from atari_dqn.training.pace import Pace
 from atari_dqn.training.plan import Extras, Plan
 from atari_dqn.training.recorder import Recorder
 from atari_dqn.training.run_state import RunState
-from atari_dqn.training.saver import Saver
+from atari_dqn.training.saver import Saver, seconds_between_saves
 from atari_dqn.training.stopping import Interrupted, StopRequests
 
 log = logging.getLogger("atari_dqn")
@@ -39,16 +40,18 @@ class Session:
         loop: Loop,
         arena: Callable[[], Arena],
         stop: StopRequests,
+        clock: Clock,
         machine: dict[str, Any],
     ) -> None:
         self._plan, self._loop, self._stop, self._machine = plan, loop, stop, machine
         self.status, logs = StatusLine(extras.quiet), Logs(plan.folder.path)
-        self._recorder = Recorder(loop, logs, plan.config.log_every)
-        self._evaluator = Evaluator(plan.config, plan.folder, loop, arena, self._heartbeat)
-        self._state = RunState(plan, loop, self._recorder, self._evaluator, logs, machine, self.status.say)
+        config, say = plan.config, self.status.say
+        self._recorder = Recorder(loop, logs, clock, config.log_every)
+        self._pace = Pace(config, loop, clock, say)
+        self._evaluator = Evaluator(config, plan.folder, loop, self._pace, arena, self._heartbeat)
+        self._state = RunState(plan, loop, self._recorder, self._evaluator, logs, self._pace, machine, say)
         self._state.metadata = extras.metadata or {}
-        self._saver = Saver(plan.config.checkpoint_seconds, self._state.write_checkpoint)
-        self._pace = plan.budget and Pace(plan.budget, extras.launched, plan.config, self.status.say)
+        self._saver = Saver(seconds_between_saves(config), self._state.write_checkpoint)
         # Otherwise the step at which a score arrives, which depends on timing, could change the run.
         self._needs_scores = plan.config.target_score is not None or any(
             getattr(callback, "needs_scores", True) for callback in extras.callbacks
@@ -72,10 +75,12 @@ class Session:
     def _announce(self) -> None:
         plan, config, loop = self._plan, self._plan.config, self._loop
         if not self._state.trained:
+            length = f"to {config.steps + -config.steps % loop.steps_per_tick:,}"
+            if config.budget:
+                length = f"for {clock_time(max(0, config.budget - self._recorder.seconds))}"
             self.status.say(
                 f"Training {type(loop.agent).__name__} on {config.env or 'your environment'} "
-                f"in {plan.folder.path}, from step {loop.step:,} to "
-                f"{config.steps + -config.steps % loop.steps_per_tick:,}, "
+                f"in {plan.folder.path}, from step {loop.step:,} {length}, "
                 f"on {self._machine['device']} ({self._machine['cpu']}, threads: {config.threads})."
             )
         for remark in plan.remarks:
@@ -88,14 +93,14 @@ class Session:
         if "warm_start" in self._plan.identity.traits and config.eval_every and not loop.step:
             self._compete()  # so that best.keras is never worse than the policy that the run started from
         self._evaluate_if_due(self._needs_scores)
-        display = Display(loop, self._recorder, self.status)
+        display = Display(config, loop, self._recorder, self.status)
         while not state.trained and not self._stop.wanted:
             loop.tick()
             self._stop.advanced = True
             self._recorder.after_tick()
-            if self._pace:
-                state.steps = self._pace.after_tick(loop, self._evaluator.last_cost) or state.steps
-            display.after_tick(state.steps)
+            if self._pace.budget_is_spent():
+                state.end_budget()
+            display.after_tick()
             if crossings(loop.step - loop.steps_per_tick, loop.step, config.keep_every):
                 self._publish(self._plan.folder.policies / f"{loop.step}.keras")
             self._call(callbacks, self._evaluate_if_due(self._needs_scores))

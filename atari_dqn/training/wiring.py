@@ -14,6 +14,7 @@ from atari_dqn.envs.environments import Environments
 from atari_dqn.errors import InputError
 from atari_dqn.evaluation.arena import Arena
 from atari_dqn.machine import arithmetic, usable_cores
+from atari_dqn.runs.clock import Clock
 from atari_dqn.training.loop import Loop
 from atari_dqn.training.observers import LiveGame, ReplayForecast
 from atari_dqn.training.online import OnlineLoop
@@ -26,11 +27,11 @@ from atari_dqn.training.warm_start import settle_in, take_fitting_layers, take_w
 log = logging.getLogger("atari_dqn")
 
 
-def run_session(plan: Plan, extras: Extras, stop: StopRequests) -> None:
+def run_session(plan: Plan, extras: Extras, stop: StopRequests, clock: Clock) -> None:
     config, env_factory = plan.config, extras.env_factory
     with built_loop(plan, extras) as (loop, machine), ExitStack() as stack:
         arena = cache(lambda: stack.enter_context(Arena(config, env_factory)))
-        session = Session(plan, extras, loop, arena, stop, machine)
+        session = Session(plan, extras, loop, arena, stop, clock, machine)
         callbacks = list(extras.callbacks)
         if loop.replay is not None:
             callbacks.append(ReplayForecast(config, loop.replay, plan.folder.path, session.status.say))

@@ -101,7 +101,8 @@ def test_a_dry_run_with_a_budget_shows_what_it_measured(cli, monkeypatch):
     status, printed, _ = cli("train", "CartPole-v1", "--budget", "108s", "--dry-run", *settings)
     speed = float(printed.partition("It makes ")[2].split()[0].replace(",", ""))
     assert status == 0 and "Measured on CPU:0" in printed and not Path("saved_models").exists()
-    assert tomllib.loads(printed)["steps"] == pytest.approx(100 * speed, abs=51)
+    steps = int(printed.partition("about step ")[2].partition(".")[0].replace(",", ""))
+    assert steps == pytest.approx(100 * speed, abs=51) and tomllib.loads(printed)["budget"] == 108
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import shutil
 import signal
 import tomllib
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -12,8 +13,11 @@ from helpers import TINY, assert_same_run, flags, outcome, train
 
 import atari_dqn
 from atari_dqn import Config, InputError
+from atari_dqn.cli.arguments import given_settings
+from atari_dqn.cli.main import build_parser
 from atari_dqn.experiments.grid import expand, read_sweep
 from atari_dqn.experiments.results import read_runs
+from atari_dqn.runs import clock
 from atari_dqn.runs.folder import RunFolder
 from atari_dqn.runs.status import run_info
 from atari_dqn.training import budget
@@ -52,26 +56,75 @@ def test_the_length_chooses_the_recipe_and_memory_bounds_the_replay(monkeypatch)
         planned(budget="8h", steps=5)
 
 
-def test_a_budget_ends_on_time_and_becomes_ordinary_steps(monkeypatch):
-    clock = [0.0]
+@pytest.fixture
+def ticking(monkeypatch):
+    """Arguments under which a tick takes a second, and nothing else takes any time."""
+    now = [0.0]
+    monkeypatch.setattr(clock, "time", SimpleNamespace(monotonic=lambda: now[0], process_time=lambda: now[0]))
 
-    def tick(progress):
-        clock[0] += 1
+    def until(step=10**9):
+        def tick(progress):
+            now[0] += 1
+            return progress.step >= step
 
-    monkeypatch.setattr(budget, "time", SimpleNamespace(monotonic=lambda: launches[-1] + clock[0]))
-    monkeypatch.setattr(budget.Speeds, "measure", lambda *_: budget.Speeds(0.1, 1e-9))
-    launches, start = [], budget.Pace.__init__
-    monkeypatch.setattr(budget.Pace, "__init__", lambda *each: launches.append(each[2]) or start(*each))
-    config = Config(env="CartPole-v1", budget="30s", **{k: v for k, v in TINY.items() if k != "steps"})
-    assert atari_dqn.train(config, "run", callbacks=[tick], quiet=True).step == 62  # a tick a second
+        return {"callbacks": [tick], "quiet": True}
+
+    return until
+
+
+BUDGET = Config(env="CartPole-v1", **TINY).replace(budget="30s")
+
+
+@pytest.mark.parametrize("stops", [[], [2], [22, 40]])
+def test_a_budget_ends_on_time_whatever_the_stops_and_becomes_ordinary_steps(stops, ticking, cli):
+    for step in stops:
+        assert atari_dqn.train(BUDGET, "run", **ticking(step)).status == "stopped"
+        facts = run_info("run")
+        assert (facts["seconds"], facts["seconds_left"], facts["steps"]) == (step / 2, 30 - step / 2, None)
+        assert f"time left         0:00:{30 - step // 2:02}" in cli("info", "run")[1]
+    assert atari_dqn.train(BUDGET, "run", **ticking()).step == 62
     assert (RunFolder("run").config().steps, RunFolder("run").config().budget) == (62, 0)
-    assert atari_dqn.train(config, "run", quiet=True).step == 62
+    assert atari_dqn.train(BUDGET, "run", **ticking()).step == 62
     with pytest.raises(InputError, match="resume `budget`|resume --budget"):
-        atari_dqn.train(config.replace(budget="1m"), "run")
-    clock[0] = 0
-    assert atari_dqn.resume("run", budget="10s", callbacks=[tick], quiet=True).step == 84
-    train("straight", steps=84)
+        atari_dqn.train(BUDGET.replace(budget="1m"), "run")
+    train("straight", steps=62)
     assert_same_run(Path("run"), Path("straight"))
+
+
+def test_added_time_is_added_once_however_often_the_command_is_stopped(ticking, cartpole_copy):
+    assert atari_dqn.resume(cartpole_copy, budget="10s", **ticking(110)).status == "stopped"
+    assert atari_dqn.resume(cartpole_copy, budget="10s", **ticking()).step in (120, 122)
+    assert atari_dqn.resume(cartpole_copy, budget="10s", **ticking()).step in (140, 142, 144)
+
+
+def test_a_kill_gives_no_time_back(ticking):
+    atari_dqn.train(BUDGET, "run", **ticking(30))
+    atari_dqn.train(BUDGET, "run", **ticking(40))
+    shutil.rmtree("run/checkpoints/40")  # as if the kill had come before this save
+    assert atari_dqn.train(BUDGET, "run", **ticking()).step == 52
+
+
+def test_time_frozen_does_not_count_and_a_long_computation_does(monkeypatch):
+    times = {"monotonic": 0, "process_time": 0}
+    monkeypatch.setattr(clock, "time", SimpleNamespace(**{n: partial(times.get, n) for n in times}))
+    worked = clock.Clock()
+    times["monotonic"] += 45
+    assert worked.seconds == clock.LONGEST_GAP
+    times.update(monotonic=52, process_time=14)  # on two cores
+    assert worked.seconds == clock.LONGEST_GAP + 7
+
+
+def test_the_later_length_wins():
+    Path("steps.toml").write_text("steps = 50"), Path("time.toml").write_text('budget = "1h"')
+    parser = build_parser()
+    for words, length in [
+        (["--config=steps.toml", "--budget=1h"], {"budget": "1h"}),
+        (["--config=time.toml", "--steps=7"], {"steps": "7"}),
+    ]:
+        assert given_settings(parser.parse_args(["train", "pong", *words])) == {"env": "pong"} | length
+    assert Config(budget="1h").replace(steps=7).given() == {"steps": 7}
+    grid = {"games": "CartPole-v1", "settings": {"steps": 5}, "variants": {"timed": {"budget": "1h"}}}
+    assert expand(read_sweep(grid), Path("out"))[0].config.budget == 3600
 
 
 @pytest.mark.parametrize("replay_size", [40, 300])
@@ -112,7 +165,7 @@ def test_a_stop_during_the_restore_keeps_the_budget_and_the_steering(cartpole_co
             "atari_dqn.training.run_state.current_state", lambda _: signal.raise_signal(signal.SIGTERM)
         )
         assert atari_dqn.resume(cartpole_copy, budget="1h", epsilon=0, quiet=True).status == "stopped"
-    assert RunFolder(cartpole_copy).config().steps > 1000
+    assert RunFolder(cartpole_copy).config().budget > 3600
     atari_dqn.resume(cartpole_copy, steps=102, quiet=True)
     assert [(each["step"], each["now"]) for each in run_info(cartpole_copy)["changes"]] == [(100, "0")]
 
@@ -121,7 +174,7 @@ def test_a_sweep_judges_a_budget_by_the_steps_that_it_became(cartpole_copy):
     grid = {"games": "CartPole-v1", "settings": {"budget": "1h"}}
     (cell,) = expand(read_sweep(grid), Path("out"))
     assert (
-        cell.config.steps > 1000
+        cell.config.budget == 3600
         and replace(cell, folder=RunFolder(cartpole_copy)).current_config().steps == 100
     )
     with pytest.raises(InputError, match="Name a preset"):
