@@ -29,12 +29,17 @@ def keep_freed_memory() -> None:
 
 
 def usable_cores() -> int:
-    """Respects Slurm's and taskset's affinity, a container's CPU quota, and the share that a sweep gives."""
+    """Respects Slurm's grant, the affinity, a container's CPU quota, and the share that a sweep gives."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     quotas = _limits("cpu", "cpu.max") + _limits("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us")
-    if (share := os.environ.get(CORES_VARIABLE, "")).isdecimal():
-        cores = min(cores, max(1, int(share)))
-    return min([cores, *(math.ceil(quota / period) for quota, period in quotas)])
+    shares = filter(None, map(_number_in, (CORES_VARIABLE, "SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE")))
+    return min([cores, *shares, *(math.ceil(quota / period) for quota, period in quotas)])
+
+
+def _number_in(variable: str) -> int:
+    """0 if it is not set. To Slurm too, 0 means no limit."""
+    text = os.environ.get(variable, "")
+    return int(text) if text.isdecimal() else 0
 
 
 def _limits(controller: str, *files: str) -> list[list[int]]:
@@ -58,9 +63,9 @@ def usable_memory() -> int:
     """In bytes: the machine's memory, or the limit of the container or Slurm job."""
     limits = _limits("memory", "memory.max") + _limits("memory", "memory.limit_in_bytes")
     memory = min([os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"), *(limit for (limit,) in limits)])
-    with suppress(KeyError, ValueError):
-        memory = min(memory, int(os.environ["SLURM_MEM_PER_NODE"]) * 2**20)
-    return memory
+    cpus = _number_in("SLURM_CPUS_PER_TASK") or _number_in("SLURM_CPUS_ON_NODE") or 1
+    megabytes = _number_in("SLURM_MEM_PER_NODE") or cpus * _number_in("SLURM_MEM_PER_CPU")
+    return min(memory, megabytes * 2**20 or memory)
 
 
 def possible_threads(wanted: int) -> int:

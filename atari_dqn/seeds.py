@@ -39,4 +39,6 @@ def generator(seed: int, stream: Stream, *key: int) -> np.random.Generator:
 
 
 def episode_seed(seed: int, purpose: Purpose, episode: int) -> int:
-    return purpose * SEEDS_PER_PURPOSE + (seed * GOLDEN_STRIDE + episode) % SEEDS_PER_PURPOSE
+    """Never 0, which some environments take for no seed."""
+    number = purpose * SEEDS_PER_PURPOSE + (seed * GOLDEN_STRIDE + episode) % SEEDS_PER_PURPOSE
+    return number or SEEDS_PER_PURPOSE - 1

@@ -1,5 +1,6 @@
 """What every stateful part saves and restores, and the file that holds it. Nothing is pickled."""
 
+import errno
 import json
 import os
 import zipfile
@@ -20,14 +21,14 @@ ARRAY_KEY = "$array"
 
 
 @contextmanager
-def atomic_file(path: Path) -> Iterator[BinaryIO]:
+def atomic_file(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
     """A file that appears at `path` only once it is whole and on disk."""
     partial = path.with_name(path.name + PARTIAL)
     try:
-        with partial.open("wb") as file:
+        with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             yield file
             file.flush()
-            os.fsync(file.fileno())
+            _sync(file.fileno())
         partial.replace(path)
     except OSError as error:  # that of a failed write names no file
         raise OSError(error.errno, error.strerror or str(error), str(path)) from error
@@ -41,9 +42,17 @@ def sync_folder(folder: Path) -> None:
     """Without this, a rename can be lost in a power cut."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        _sync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def _sync(descriptor: int) -> None:
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP, errno.ENOSYS):  # some shares cannot do it
+            raise
 
 
 def write_bytes(path: Path, content: bytes) -> None:

@@ -41,6 +41,11 @@ def say(*words: object) -> None:
     print(*words, file=_ForgivingOutput(), flush=True)
 
 
+def in_notebook() -> bool:
+    """Or at IPython's prompt."""
+    return bool((ipython := sys.modules.get("IPython")) and ipython.get_ipython())
+
+
 def clock_time(seconds: float) -> str:
     return str(datetime.timedelta(seconds=round(seconds)))
 

@@ -18,6 +18,7 @@ from helpers import ROOT, Corridor, flags, launch, logged_step, train, wait_for
 import atari_dqn
 from atari_dqn import Config, InputError, RunError, machine, startup
 from atari_dqn.agents import runtime
+from atari_dqn.envs import snapshots
 from atari_dqn.envs.game import Shot
 from atari_dqn.evaluation.video import Video
 from atari_dqn.runs.status import run_info
@@ -252,6 +253,35 @@ def test_the_limits_of_control_groups(membership, limits, monkeypatch):
     assert (machine.usable_cores(), machine.usable_memory()) == (1, 5000)
 
 
+@pytest.mark.parametrize(
+    "variables, cores, megabytes",
+    [
+        ({"MEM_PER_NODE": 0}, 64, None),
+        ({"MEM_PER_NODE": 300, "CPUS_PER_TASK": 4, "CPUS_ON_NODE": 8}, 4, 300),
+        ({"MEM_PER_CPU": 100, "CPUS_PER_TASK": 4, "CPUS_ON_NODE": 8}, 4, 400),
+        ({"MEM_PER_CPU": 100, "CPUS_ON_NODE": 2}, 2, 200),
+    ],
+)
+def test_what_slurm_grants(variables, cores, megabytes, monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64))
+    monkeypatch.setattr(machine, "MEMBERSHIP", Path("none"))
+    whole = machine.usable_memory()
+    for name, value in variables.items():
+        monkeypatch.setenv(f"SLURM_{name}", str(value))
+    assert (machine.usable_cores(), machine.usable_memory()) == (
+        cores,
+        megabytes * 2**20 if megabytes else whole,
+    )
+
+
+def test_only_the_user_can_read_the_signing_key(monkeypatch, tmp_path):
+    monkeypatch.delenv("ATARI_DQN_KEY"), monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
+    key, file = snapshots._key(), tmp_path / "atari-dqn/key"
+    assert key and file.stat().st_mode & 0o777 == 0o600
+    file.chmod(0o644)
+    assert snapshots._key() == key and file.stat().st_mode & 0o777 == 0o600
+
+
 def test_a_full_disk_and_a_long_name_are_told_with_the_file(cli, cartpole_run, monkeypatch):
     status, _, error = cli("export", cartpole_run, "--out", "a" * 300 + ".keras")
     assert status == 2 and "aaa.keras: File name too long" in error
@@ -275,6 +305,7 @@ def test_a_part_that_loads_tensorflow_prints_only_its_own_words():
 def test_the_requirements_allow_only_what_works():
     requirements = (ROOT / "setup.cfg").read_text()
     assert "keras>=3.15," in requirements and re.search(r"(?i)box2d.*platform_machine", requirements)
+    assert "nvidia-cudnn-cu12<9.11" in requirements
 
 
 def test_setup_names_an_unsupported_python_and_rebuilds_a_failed_environment():

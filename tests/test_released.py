@@ -13,6 +13,7 @@ from helpers import ROOT, assert_same_run, files
 
 import atari_dqn
 from atari_dqn import Config, offline
+from atari_dqn.evaluation.saved import SavedPolicy
 from atari_dqn.runs.checkpoints import Checkpoints
 from atari_dqn.runs.folder import FORMAT
 from atari_dqn.runs.log_files import read_log
@@ -124,7 +125,14 @@ def test_the_released_own_loop_goes_on_from_its_state_file(number, steps, monkey
     np.testing.assert_allclose(sums, expected["weight_sums"], **ACROSS_CPUS)
 
 
-def test_the_defaults_and_the_released_presets_never_change():
+def test_a_released_donor_gives_its_step_and_its_reward_scale():
+    unpack(3)
+    origin = SavedPolicy.find("fast-v3").origin
+    assert origin.step == 60 and origin.typical_reward["size"] == pytest.approx(6.7, abs=0.2)
+    assert SavedPolicy.find("exported.keras").origin == (None, None)
+
+
+def test_the_defaults_and_the_superseded_presets_never_change():
     defaults = Config().model_dump(mode="json")
     # Every folder has its `workers`, and they change no result.
     assert {name: defaults[name] for name in SETTINGS[""]} == SETTINGS[""] | {"workers": "auto"}

@@ -19,6 +19,7 @@ from atari_dqn.seeds import Stream, generator
 from atari_dqn.spaces import Spaces
 
 EPSILON = 1e-12
+ROUNDING = 1e-6  # the share of a float32 that may be noise
 # What moves on a screen is a few pixels far from the mean frame, so one deviation would make them huge.
 FRAME_DEVIATIONS = 4
 
@@ -89,13 +90,16 @@ class Builder:
         if not normalize or normalize.moving_mean.numpy().any():
             return False
         x = keras.Model(start, normalize.input)(inputs).numpy().astype(np.float32)
-        if x.ndim > 2:  # not flattened, so all pixels share them
+        if x.ndim > 2 or self.settings.architecture == "board":  # all places share them
             mean, variance = np.full(x.shape[-1], x.mean()), np.full(x.shape[-1], x.var())
         else:
-            mean, variance = x.mean(axis=0), x.var(axis=0)
+            exact = np.float32 if self.spaces.frames else np.float64  # a vector may lie far from 0
+            mean, variance = x.mean(axis=0, dtype=exact), x.var(axis=0, dtype=exact)
             if self.spaces.frames:
                 variance = np.full_like(variance, FRAME_DEVIATIONS**2 * variance.mean())
-        normalize.set_weights([mean, np.where(variance > 1e-8, variance, 1)])
+        # An input that has not varied yet takes the widest scale, since 1 may be anything in its units.
+        varies = variance > (ROUNDING * mean) ** 2
+        normalize.set_weights([mean, np.where(varies, variance, variance[varies].max(initial=0) or 1)])
         return True
 
 

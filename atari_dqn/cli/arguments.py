@@ -127,10 +127,13 @@ def chosen_policy(arguments: argparse.Namespace) -> str:
     return str(SavedPolicy.find(arguments.path, arguments.which, getattr(arguments, "env", None)).file)
 
 
-def add_play_arguments(parser: Parser, epsilon: float = 0.0) -> None:
+def add_play_arguments(parser: Parser, epsilon: float | None = None) -> None:
     parser.add_argument("--seed", default=0, metavar="N", help="chooses the episodes [0]")
     parser.add_argument(
-        "--epsilon", default=epsilon, metavar="E", help=f"chance of a random action [{epsilon:g}]"
+        "--epsilon",
+        default=epsilon,
+        metavar="E",
+        help=f"chance of a random action [{epsilon or 'as in its scores'}]",
     )
     parser.add_argument(
         "--env",

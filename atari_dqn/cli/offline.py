@@ -36,7 +36,7 @@ def add_commands(commands: Any) -> None:
 
     parser = common.add_command(commands, "train", train)
     parser.add_argument("--run", required=True, metavar="DIR", help="the run's folder")
-    parser.add_argument("--method", default="dqn", type=str.lower, choices=METHODS, help="[dqn]")
+    parser.add_argument("--method", type=str.lower, choices=METHODS, help="[cautious]")
     _add_learning_arguments(parser)
 
     parser = common.add_command(commands, "evaluate", evaluate)

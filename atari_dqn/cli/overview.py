@@ -84,11 +84,18 @@ def list_names(arguments: Namespace) -> int:
     elif arguments.kind == "presets":
         _list_presets()
     else:
-        common.print_table([_describe_pretrained(game, folder) for game, folder in pretrained().items()])
-        print(
-            "Random play has a normalised score of 0, and a human tester 1. To watch: evaluate GAME --window"
-        )
+        _list_pretrained()
     return 0
+
+
+def _list_pretrained() -> None:
+    folders = pretrained()
+    common.print_table([_describe_pretrained(game, folder) for game, folder in folders.items()])
+    finals = filter(None, map(final_score, folders.values()))
+    # Serving is one rule for all games; those without a FIRE action just have no use for it.
+    protocols = dict.fromkeys(str(Protocol(**final["protocol"] | {"auto_serve": True})) for final in finals)
+    print(f"Protocol: {'; or '.join(protocols)}. `evaluate GAME` plays by the same one.")
+    print("Random play has a normalised score of 0, and a human tester 1. To watch: evaluate GAME --window")
 
 
 def _describe_pretrained(game: str, folder: PolicyFolder) -> dict[str, str]:

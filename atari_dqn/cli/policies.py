@@ -99,7 +99,9 @@ def timeline(arguments: Namespace) -> int:
     from atari_dqn.evaluation.timeline import timeline
 
     shown = timeline(**common.picked(arguments, "paths video video_seconds seed epsilon env"))
-    print(f"The video is in {arguments.video}. It shows {'; '.join(shown)}.")
+    print(f"The video is in {arguments.video}. It shows {'; '.join(name for name, _ in shown)}.")
+    for protocol in dict.fromkeys(protocol for _, protocol in shown):
+        print(f"{'; '.join(name for name, own in shown if own == protocol)}: {protocol}")
     return 0
 
 

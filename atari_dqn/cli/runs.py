@@ -24,7 +24,7 @@ from atari_dqn.training.plan import Extras, Plan, plan_resume, plan_training
 def add_commands(commands: Any) -> None:
     parser = common.add_command(commands, "train", train)
     parser.add_argument("env", metavar="ENV", help="an Atari game, a Gymnasium id, or module:Id-v0")
-    parser.add_argument("--run", metavar="DIR", help="its folder [saved_models/ENV[-sticky]-PRESET-SEED]")
+    parser.add_argument("--run", metavar="DIR", help="its folder [saved_models/ENV[-RULES]-PRESET-SEED]")
     parser.add_argument("--config", metavar="FILE.toml", help="settings, over the preset and under the flags")
     parser.add_argument("--init-from", metavar="PATH", help="start a new run where this trained policy ended")
     _add_launch_arguments(parser)

@@ -89,8 +89,8 @@ class EnvSettings(Seeded):
     auto_serve: bool = setting(
         True, "in evaluations, press FIRE at the start and after a lost life", needs="atari"
     )
-    observe: Annotated[Literal["auto", "gray", "color", "ram"], LowerCase] = setting(
-        "auto", "auto; gray or color for an image; ram for an Atari game's memory"
+    observe: Annotated[Literal["auto", "gray", "color", "stack", "ram"], LowerCase] = setting(
+        "auto", "auto; gray or color for an image; stack for three grey frames; ram for a game's memory"
     )
     action_masks: bool = setting(
         False, "obey the environment's action masks; a new run does if it finds any", needs="gymnasium"
@@ -133,7 +133,8 @@ class ReplaySettings(Clock):
     td_lambda: Probability = setting(
         1.0, "lambda of returns over those steps, or over n_step; 1 gives n-step returns", needs="dqn online"
     )
-    clip_rewards: bool = setting(False, "learn from the sign of each reward", needs="online")
+    scale_rewards: bool = setting(False, "learn from rewards in units of their mean size")
+    clip_rewards: bool = setting(False, "or learn from the sign of each reward", needs="online")
     reward_power: Probability = setting(
         0.0, "multiply that sign by the reward's size, against a typical one, to this power", needs="online"
     )

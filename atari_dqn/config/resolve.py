@@ -31,6 +31,7 @@ def resolve(
     refuse_inapplicable(given, traits)
     if "online" in traits:
         refuse_conflicts(config)
+        _refuse_clashing_parts(config)
     refuse_oversized(config, spaces)
     if config.shift and not spaces.frames:
         raise InputError(f"--shift moves frames, and does not fit {spaces.describe()}. Use --shift 0.")
@@ -45,6 +46,16 @@ def resolve(
     # The presets for vectors use XLA, which slows convolutions down.
     xla = config.xla and (not torso.board or "xla" in given)
     return config.replace(xla=xla, threads=config.threads or possible_threads(torso.threads(cores)))
+
+
+def _refuse_clashing_parts(config: Config) -> None:
+    if config.reset_every and config.average:
+        raise InputError("An average would mix the weights from before and after a reset. Add --average 0.")
+    if config.td_lambda < 1 and config.anneal_steps and config.first_n_step != config.n_step:
+        raise InputError(
+            f"--td-lambda mixes a fixed number of steps, so n cannot be annealed. "
+            f"Add --first-n-step {config.n_step}."
+        )
 
 
 def choose_preset_family(env: str, spaces: Spaces, traits: Collection[str]) -> str:

@@ -14,6 +14,12 @@ from atari_dqn.errors import InputError
 
 SMALLEST, LARGEST = 2**11, 2**16  # bytes
 TRIAL_SECONDS = 8  # of CPU time: it needs one, but on some junk the emulator never returns
+CONTROLLER, CROP = "which controller it needs", "which rows of the screen it draws"
+# What the emulator knows of a game only by its ROM's hash. scripts/checks/patched_roms.py finds these.
+KNOWN_BY_HASH = dict.fromkeys(
+    ("backgammon", "blackjack", "breakout", "casino", "kaboom", "pong", "surround", "wizard_of_wor"),
+    CONTROLLER,
+) | dict.fromkeys(("carnival", "journey_escape", "pooyan", "qbert", "up_n_down"), CROP)
 TRIAL = """
 import resource, sys, ale_py
 file, mode, seconds = sys.argv[1:]
@@ -72,6 +78,15 @@ def read(file: str) -> bytes:
 
 def sha256(file: str) -> str:
     return hashlib.sha256(read(file)).hexdigest()
+
+
+def require_faithful(file: str, game: str) -> None:
+    """Refuses a patch that would not play as the original does."""
+    if game in KNOWN_BY_HASH and not known_game(file):
+        raise InputError(
+            f"{file} would not play as {game} does. The emulator knows {KNOWN_BY_HASH[game]} only by the "
+            "hash of the original ROM. Change this game with a wrapper, --mode or --difficulty instead."
+        )
 
 
 def known_game(file: str) -> str | None:

@@ -14,7 +14,7 @@ from atari_dqn.envs.atari import AtariGame
 from atari_dqn.envs.game import Feedback, Game
 from atari_dqn.envs.gym import GymGame
 from atari_dqn.envs.isolated import IsolatedGame
-from atari_dqn.envs.registry import make_registered
+from atari_dqn.envs.registry import OLD_GYM, make_registered
 from atari_dqn.envs.wrapped import WrappedGame, Wrapping, atari_env
 from atari_dqn.errors import InputError
 from atari_dqn.opencv import cv2
@@ -42,7 +42,9 @@ def make_game(settings: EnvSettings, factory: EnvFactory | None = None, renderin
     if factory:
         env = factory(**settings.env_args | ({"render_mode": "rgb_array"} if renders else {}))
         if not isinstance(env, gymnasium.Env):
-            raise InputError(f"env_factory must return a gymnasium.Env, not {type(env).__name__}.")
+            old = any(kind.__module__.startswith("gym.") for kind in type(env).__mro__)
+            cause = f" It is made with the old `gym`. {OLD_GYM}" * old
+            raise InputError(f"env_factory must return a gymnasium.Env, not {type(env).__name__}.{cause}")
     elif names.is_atari(spelled.get("env", "")):
         settings = settings.model_copy(update=spelled)
         if not wrapping and settings.wrapped:

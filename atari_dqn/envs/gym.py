@@ -3,6 +3,7 @@
 import math
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import gymnasium
@@ -111,6 +112,10 @@ class GymGame:
             raise RunError(f"{self.name}.{method} returned an observation that is not finite.")
         self._observation = converted
 
+    def picture(self) -> np.ndarray:
+        """The observation as the environment gave it."""
+        return np.array(self._raw)
+
     def offered_mask(self) -> Any:
         return self._call("action_masks", lambda: find_mask(self.env, self._raw, self.info))
 
@@ -157,7 +162,8 @@ class GymGame:
         return [Shot(self.render())]
 
     def close(self) -> None:
-        self.env.close()
+        with suppress(Exception):  # its simulator may have gone already
+            self.env.close()
 
 
 def _time_limit(env: Any) -> int | None:

@@ -9,7 +9,17 @@ import gymnasium
 from atari_dqn.envs.game import Game
 from atari_dqn.envs.worker import Worker
 
-METHODS = ("reset", "step", "observe", "fingerprint", "render", "shots", "offered_mask", "outside_space")
+METHODS = (
+    "reset",
+    "step",
+    "observe",
+    "fingerprint",
+    "render",
+    "shots",
+    "offered_mask",
+    "outside_space",
+    "picture",
+)
 
 
 class IsolatedGame:

@@ -1,6 +1,7 @@
 """How a Gymnasium observation reaches the network: as one 84x84 frame, or as a flat vector."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import Any
 
 import gymnasium
@@ -10,7 +11,7 @@ from gymnasium import spaces as gym_spaces
 from atari_dqn.envs.shrinking import shrink
 from atari_dqn.errors import InputError
 from atari_dqn.opencv import cv2
-from atari_dqn.spaces import COLOR_STACK_SHAPE, STACK_SHAPE
+from atari_dqn.spaces import COLOR_STACK_SHAPE, STACK_SHAPE, STACK_SIZE
 
 SMALLEST_IMAGE = 24  # pixels a side; smaller grids are symbolic, and are flattened
 MAX_FEATURES = 100_000
@@ -25,14 +26,15 @@ class ImageReader:
 
     board: tuple[int, ...] = ()
 
-    def __init__(self, space: gym_spaces.Box, color: bool) -> None:
-        self._space, self._color = space, color
+    def __init__(self, space: gym_spaces.Box, observe: str) -> None:
+        color = observe == "color"
+        self._space, self._color, self.observe = space, color, observe
         shape = space.shape
         first_is_small = shape[0] < SMALLEST_IMAGE
         self._stack_axis: int | None = None
         if len(shape) == 4:
             self._stack_axis = 0
-        elif len(shape) == 3 and shape[0 if first_is_small else 2] not in (1, 3):
+        elif len(shape) == 3 and (observe == "stack" or shape[0 if first_is_small else 2] not in (1, 3)):
             self._stack_axis = 0 if first_is_small else 2
         frame = [size for axis, size in enumerate(shape) if axis != self._stack_axis]
         self._channels_first = len(frame) == 3 and frame[0] < SMALLEST_IMAGE
@@ -84,6 +86,22 @@ class ImageReader:
             raise Misfit("has channels that are neither RGB nor a stack of frames with the newest last")
 
 
+def is_stack_of_three(pictures: Iterable[Any]) -> bool:
+    """From one episode's first pictures. Three channels are colours, unless they move up with each step."""
+    moves = 0
+    for pair in pairwise(map(np.asarray, pictures)):
+        shape = pair[0].shape
+        if len(shape) != 3 or not _is_picture(shape) or 3 not in (shape[0], shape[2]):
+            return False
+        before, after = (each if len(each) == 3 else np.moveaxis(each, 2, 0) for each in pair)
+        if not np.array_equal(before[1:], after[:-1]):
+            return False
+        moves += not np.array_equal(before, after)
+        if moves == STACK_SIZE:
+            break
+    return moves > 0
+
+
 class VectorReader:
     def __init__(self, space: gymnasium.Space) -> None:
         self._space = space
@@ -121,7 +139,7 @@ def reader_for(space: gymnasium.Space, observe: str = "auto") -> ImageReader | V
     shape = space.shape or ()
     table = len(shape) == 2 and space.dtype != np.uint8 and observe == "auto"  # it need not be a picture
     if isinstance(space, gym_spaces.Box) and _is_picture(shape) and not table and observe != "ram":
-        return ImageReader(space, color=observe == "color")
+        return ImageReader(space, observe)
     if observe != "auto":
         raise InputError(f"--observe {observe} does not fit the observations {space}. Leave it out.")
     return VectorReader(space)

@@ -16,7 +16,7 @@ from pathlib import Path
 import ale_py
 
 from atari_dqn.config.groups import EnvSettings
-from atari_dqn.state import State, write_bytes
+from atari_dqn.state import State, atomic_file
 
 KEY_VARIABLE = "ATARI_DQN_KEY"
 # ale-py 0.12 rounds some of their state when it saves it (its pull request 732).
@@ -48,6 +48,9 @@ def _key() -> bytes:
         file = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state", "atari-dqn", "key")
         if not file.exists():
             file.parent.mkdir(0o700, parents=True, exist_ok=True)
-            write_bytes(file, secrets.token_hex().encode())
+            with atomic_file(file, mode=0o600) as new:
+                new.write(secrets.token_hex().encode())
+        if file.stat().st_mode & 0o077:
+            file.chmod(0o600)
         return file.read_bytes()
     return b""

@@ -50,6 +50,18 @@ class EnvironmentVector:
         return [env.recent for env in self._envs.values()]
 
     def step(self, actions: np.ndarray, with_infos: bool) -> Stepped:
+        """If it fails, `save` gives the episodes as they were before it."""
+        started = dict(self._started)
+        records = [(env, env.seed, env.actions, len(env.actions), env.digest) for env in self._envs.values()]
+        try:
+            return self._step(actions, with_infos)
+        except Exception:
+            self._started = started
+            for env, seed, taken, steps, digest in records:
+                env.seed, env.actions, env.digest = seed, taken[:steps], digest
+            raise
+
+    def _step(self, actions: np.ndarray, with_infos: bool) -> Stepped:
         envs, finished = self._envs, []
         # Each kind of work in a row, because the emulator drives other code out of the processor's caches.
         feedbacks = [env.advance(actions[index]) for index, env in envs.items()]

@@ -139,7 +139,7 @@ class WrappedGame(GymGame):
     def _try_actions(self) -> tuple[int, list[int]]:
         """How many of the console's steps make one, and which of its actions each one becomes."""
         rng, repeats, reached = np.random.default_rng(0), [], []
-        self.reset(0)
+        self.reset(1)
         for action in range(self.spaces.outputs):
             firsts = []
             for _ in range(TRIES):
@@ -149,9 +149,9 @@ class WrappedGame(GymGame):
                 repeats.append(len(self._console.steps))
                 firsts += [step[0] for step in self._console.steps[:1]]
                 if feedback.terminated or feedback.truncated:
-                    self.reset(0)
+                    self.reset(1)
             reached.append(mode(firsts or [0]))
-        self.reset(0)  # in mid-game, as a run's first one is
+        self.reset(1)  # in mid-game, as a run's first one is
         return max(1, mode(repeats)), reached
 
     @property

@@ -129,16 +129,17 @@ class Arena:
             list, zip(*(by_seed[seed] for seed in seeds), strict=True)
         )
         settings, distinct = self.settings, len(set(zip(scores, plays, strict=True)))
-        protocol = Protocol(epsilon, self._cap, cut_short=any(cuts))
-        if self.game.atari:
-            atari = settings.model_dump(include=ATARI_RULES)
-            protocol = replace(protocol, auto_serve=self.game.serve_action is not None, **atari)
+        protocol = replace(self.protocol(epsilon), cut_short=any(cuts))
         return Evaluation(
             settings.game, scores, lengths, capped, distinct, protocol, sums if sums != scores else None
         )
 
+    def protocol(self, epsilon: float) -> Protocol:
+        atari = self.settings.model_dump(include=ATARI_RULES) if self.game.atari else {}
+        return Protocol(epsilon, self._cap, auto_serve=self.game.serve_action is not None, **atari)
+
     def is_reproducible(self) -> bool:
-        return is_reproducible(self._local.env(0))
+        return is_reproducible(self._local.env(0), self.settings)
 
     def close(self) -> None:
         self._local.close()

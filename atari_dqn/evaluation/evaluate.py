@@ -47,7 +47,7 @@ def evaluate(
     which: str | int | None = None,
     episodes: int = 10,
     seed: int = 0,
-    epsilon: float = 0.0,
+    epsilon: float | None = None,
     sticky: float | None = None,
     max_episode_steps: int | None = None,
     video: str | Path | None = None,
@@ -68,10 +68,11 @@ def evaluate(
 ) -> Evaluation:
     """Plays the greedy policy of a run folder (its best, or else its latest) or of a .keras file.
 
-    `video` records the best episode. `epsilon=1` gives the random baseline under the same protocol.
+    It plays under the protocol that was saved with it, unless an argument changes that. `video` records the
+    best episode. `epsilon=1` gives the random baseline under the same protocol.
     """
-    seeds, epsilon = requested_episodes(episodes, seed, epsilon)
     saved = SavedPolicy.find(path, which, env)
+    seeds, epsilon = requested_episodes(episodes, seed, saved.epsilon if epsilon is None else epsilon)
     film = Video(video, video_seconds) if video else None
     if window:
         require_display()

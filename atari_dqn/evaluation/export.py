@@ -41,7 +41,9 @@ def export(
         raise InputError("ONNX needs the extra `export`. Install it; in a clone: scripts/setup export")
     policy = saved.load(network)
     if kind == ".keras":
-        write_bytes(out, with_description(saved.file, saved.config, saved.identity))
+        write_bytes(
+            out, with_description(saved.file.read_bytes(), saved.config, saved.identity, saved.origin)
+        )
     else:
         with silenced(), redirect_stdout(io.StringIO()):  # the converters print every pass
             content = CONVERTERS[kind](_function(policy))

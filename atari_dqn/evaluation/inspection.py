@@ -13,6 +13,7 @@ from atari_dqn.evaluation.episodes import EpisodeStep
 from atari_dqn.evaluation.evaluate import requested_episodes
 from atari_dqn.evaluation.saved import SavedPolicy
 from atari_dqn.evaluation.video import Video
+from atari_dqn.terminal import say
 
 if TYPE_CHECKING:
     from atari_dqn.agents.policy import Policy
@@ -22,14 +23,14 @@ def inspect(
     path: str | Path,
     which: str | None,
     seed: int,
-    epsilon: float,
+    epsilon: float | None,
     env: str | None,
     video: str | Path | None,
     video_seconds: float | None,
 ) -> list[dict[str, Any]]:
     """Describes each layer and, with `video`, films one episode from the inside."""
-    seeds, epsilon = requested_episodes(1, seed, epsilon)
     saved = SavedPolicy.find(path, which, env)
+    seeds, epsilon = requested_episodes(1, seed, saved.epsilon if epsilon is None else epsilon)
     film = Video(video, video_seconds) if video else None
     if film and not saved.identity.spaces.discrete:
         raise InputError("An actor for continuous actions has no Q-values to show. Use `evaluate --video`.")
@@ -39,6 +40,7 @@ def inspect(
             film.write(
                 _pictures(policy, arena.steps(policy.act, seeds, epsilon)), arena.game.steps_per_second
             )
+            say(f"The film's protocol: {arena.protocol(epsilon)}.")
     return [
         {
             "name": layer.name,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +19,8 @@ from atari_dqn.errors import REBUILD, InputError
 from atari_dqn.evaluation.arena import Arena
 from atari_dqn.evaluation.pretrained import located
 from atari_dqn.runs.folder import Identity, PolicyFolder
-from atari_dqn.runs.policy_file import read_description
+from atari_dqn.runs.migration import origin_from_folder
+from atari_dqn.runs.policy_file import Origin, read_description
 from atari_dqn.runs.status import last_summary
 from atari_dqn.spaces import Spaces
 from atari_dqn.startup import load_tensorflow
@@ -51,22 +53,42 @@ class SavedPolicy:
             return cls(_choose(folder, which), folder.config(), folder.identity(), folder)
         if path.suffix.lower() != ".keras" or which is not None:
             raise InputError(f"Give a run folder, with or without --which, or one .keras file; not {path}.")
-        if described := read_description(path):
-            return cls(path, *described)
-        parent = path.absolute().parent
+        parent, described = path.absolute().parent, read_description(path)
         folder = PolicyFolder(parent.parent if parent.name == "policies" else parent)
-        if folder.exists():
+        if folder.exists() and (not described or folder.owns(path)):
             return cls(path, folder.config(), folder.identity(), folder)
+        if described:
+            return cls(path, described.config, described.identity)
         if not env:
             raise InputError(
                 f"{path} does not say which game it plays, and has no run.json and config.toml beside it. "
                 "Name the game with --env, or `export` the policy from its run folder."
             )
-        config = Config(**names.canonical({"env": env}), action_masks=False)
+        named = names.canonical({"env": env})
+        usual = {"sticky": names.STICKY} if names.is_atari(named["env"]) else {}
+        config = Config(**usual | named, action_masks=False)
         findings = try_out(config, None)
         spaces, config = findings.spaces, config.replace(**findings.settings)
         traits = *env_traits(config), "dqn" if spaces.discrete else "ddpg"
         return cls(path, config, Identity(spaces, ("online", *traits)), bare=True)
+
+    @property
+    def has_recipe(self) -> bool:
+        """Whether its settings are those by which it was trained in its environment."""
+        return "online" in self.identity.traits and bool(self.config.preset)
+
+    @property
+    def epsilon(self) -> float:
+        """Of its protocol: that of its run's own scores."""
+        return (
+            self.config.eval_epsilon if self.has_recipe else names.EPSILON * ("atari" in self.identity.traits)
+        )
+
+    @cached_property
+    def origin(self) -> Origin:
+        if described := read_description(self.file):
+            return described.origin
+        return origin_from_folder(self.folder, self.file) if self.folder and self.has_recipe else Origin()
 
     @property
     def short_name(self) -> str:
@@ -114,7 +136,9 @@ class SavedPolicy:
             config = config.replace(wrapped=config.env)
         refuse_inapplicable(changes, ["online", *env_traits(config)])
         if config.rom and "rom" in changes:  # a policy may also try a cartridge that it has not seen
-            config = config.replace(rom_sha256=cartridges.sha256(config.rom))
+            if (sha256 := cartridges.sha256(config.rom)) != config.rom_sha256:
+                cartridges.require_faithful(config.rom, config.game)
+            config = config.replace(rom_sha256=sha256)
         arena = Arena(config, factory, rendering)
         self.require_fit(arena.game.spaces)
         return arena

@@ -45,7 +45,7 @@ class Protocol:
             "all 18 actions": self.full_action_space,
             f"mode {self.mode}": self.mode is not None,
             f"difficulty {self.difficulty}": self.difficulty is not None,
-            f"{self.observe} observations": self.observe not in ("auto", "gray"),
+            f"{self.observe} observations": self.observe not in ("auto", "gray", "stack"),
             f"frame skip {self.frame_skip}": self.frame_skip != Protocol.frame_skip,
             f"maximum of {self.frame_pool} frames": self.frame_pool != Protocol.frame_pool,
             f"ROM {self.rom_sha256:.8}": bool(self.rom_sha256),

@@ -12,6 +12,7 @@ from atari_dqn.errors import InputError
 from atari_dqn.evaluation.episodes import EpisodeStep
 from atari_dqn.evaluation.evaluate import requested_episodes
 from atari_dqn.evaluation.saved import SavedPolicy
+from atari_dqn.evaluation.scores import Protocol
 from atari_dqn.evaluation.video import Video
 from atari_dqn.opencv import cv2
 from atari_dqn.runs.folder import PolicyFolder
@@ -27,11 +28,10 @@ def timeline(
     video: str | Path,
     video_seconds: float | None,
     seed: int,
-    epsilon: float,
+    epsilon: float | None,
     env: str | None,
-) -> list[str]:
-    """Returns the captions of the policies shown."""
-    seeds, epsilon = requested_episodes(1, seed, epsilon)
+) -> list[tuple[str, Protocol]]:
+    """Returns the caption and the protocol of each policy shown."""
     film = Video(video, video_seconds)
     if len(paths) > MOST_POLICIES:
         raise InputError(f"A timeline shows at most {MOST_POLICIES} policies, not {len(paths)}.")
@@ -42,12 +42,14 @@ def timeline(
         files = _evenly_spaced(PolicyFolder(paths[0]))
         shown = [(f"step {step:,}", SavedPolicy.find(file)) for step, file in files.items()]
     with ExitStack() as stack:
-        panels = []
+        panels, captions = [], []
         for caption, saved in shown:
             arena = stack.enter_context(saved.arena(env, None, rendering=True))
-            panels.append(_panels(arena.steps(saved.load().act, seeds, epsilon), caption))
+            seeds, chance = requested_episodes(1, seed, saved.epsilon if epsilon is None else epsilon)
+            panels.append(_panels(arena.steps(saved.load().act, seeds, chance), caption))
+            captions.append((caption, arena.protocol(chance)))
         film.write(map(Shot, _side_by_side(panels)), arena.game.pictures_per_second)
-    return [caption for caption, _ in shown]
+    return captions
 
 
 def _evenly_spaced(folder: PolicyFolder) -> dict[int, Path]:

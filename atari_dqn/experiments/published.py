@@ -30,7 +30,8 @@ ATARI5 = {
 }
 CREDIT = (
     "Published agents appear only beside runs with the same sticky actions. With them, DQN, C51, Rainbow and "
-    "both IQNs are from Dopamine's baselines/atari/data (Castro et al., 2018): training scores over the last "
+    "both IQNs are from the files *_CNN.json and *_Impala.json of 2024 in Dopamine's baselines/atari/data "
+    "(the library is Castro et al., 2018): training scores over the last "
     "250,000 steps, which lag an evaluation. Dopamine's Rainbow has only three of the paper's six parts: "
     "n-step returns, priorities and C51. Its agents do not count a lost life as an end, and have no no-op "
     "starts or automatic serve. BBF is evaluated at a replay ratio of 2 (Schwarzer et al., 2023). Without "

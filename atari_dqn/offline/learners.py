@@ -92,6 +92,10 @@ class Learners:
         """For each fold: learners on the other trajectories, and the fold that their models may score."""
         if self.dataset.spaces.masked:
             raise InputError("dml and sale do not work with action masks. Use --method dqn or clone.")
+        if self.given.get("scale_rewards"):
+            raise InputError(
+                "dml and sale correct Q-values by the logged rewards. Leave out --scale-rewards."
+            )
         folds = self.dataset.folds(self.folds, Config(**self.given).seed)
         return [(replace(self, dataset=others), fold) for others, fold in folds]
 

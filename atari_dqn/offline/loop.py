@@ -7,6 +7,7 @@ import numpy as np
 from atari_dqn.agents.agent import Agent
 from atari_dqn.config.config import Config
 from atari_dqn.offline.dataset import Dataset
+from atari_dqn.replay.rewards import TypicalReward
 from atari_dqn.replay.samplers import UniformSampler
 from atari_dqn.state import State
 from atari_dqn.training.loop import Loop
@@ -18,6 +19,8 @@ VECTOR_STEPS_PER_TICK = 50
 class OfflineLoop(Loop):
     def __init__(self, config: Config, agent: Agent, dataset: Dataset) -> None:
         self._dataset, self._gamma, self._sampler = dataset, config.gamma, UniformSampler(config)
+        rewards = dataset.store.column("rewards", dataset.rows)
+        self._unit = TypicalReward().including(rewards).mean if config.scale_rewards else 1.0
         steps_per_tick = 1 if dataset.spaces.frames else math.gcd(VECTOR_STEPS_PER_TICK, config.target_every)
         super().__init__(config, agent, steps_per_tick, warmup=0)
 
@@ -32,7 +35,8 @@ class OfflineLoop(Loop):
         return self._gather(self._dataset.rows[positions], weights)
 
     def _gather(self, rows: np.ndarray, weights: np.ndarray) -> Batch:
-        return self._dataset.batch(rows, self._gamma)
+        batch = self._dataset.batch(rows, self._gamma)
+        return batch._replace(returns=batch.returns / self._unit)
 
     def save(self) -> State:
         return super().save() | self._sampler.save()

@@ -9,7 +9,7 @@ import gymnasium
 import numpy as np
 
 from atari_dqn.config.config import Config
-from atari_dqn.envs.observations import reader_for
+from atari_dqn.envs.observations import is_stack_of_three, reader_for
 from atari_dqn.errors import InputError
 from atari_dqn.offline.dataset import ENV_SETTINGS, Dataset
 from atari_dqn.offline.env_specs import settings_of
@@ -47,7 +47,15 @@ def read(folder: Path) -> Dataset:
         recorded = metadata.get(OUR_KEY) or (settings_of(source.env_spec) if source.env_spec else {})
         known = Config(**{name: value for name, value in recorded.items() if name in ENV_SETTINGS}).given()
         # Our own data is already what the network sees.
-        reader = None if observations.shape in STACKS or OUR_KEY in metadata else reader_for(observations)
+        reader = None
+        if observations.shape not in STACKS and OUR_KEY not in metadata:
+            stacked = (
+                len(observations.shape or ()) == 3
+                and len(source)
+                and is_stack_of_three(source[0].observations)
+            )
+            reader = reader_for(observations, "stack" if stacked else "auto")
+            known |= {"observe": "stack"} if stacked else {}
         shape = (reader.board or reader.shape) if reader else observations.shape
         spaces = spaces_for(shape, int(actions.n), known.get("action_masks", False))
         scale = 255 if reader and known.get("observe") == "ram" else 1

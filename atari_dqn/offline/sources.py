@@ -10,7 +10,7 @@ import gymnasium
 import numpy as np
 
 from atari_dqn.config.config import applicable
-from atari_dqn.envs.observations import ImageReader, reader_for
+from atari_dqn.envs.observations import ImageReader, is_stack_of_three, reader_for
 from atari_dqn.errors import InputError
 from atari_dqn.offline import minari_format
 from atari_dqn.offline.arrays import Arrays, read_hdf5, read_npz
@@ -179,12 +179,13 @@ def _from_columns(pieces: list[list[np.ndarray]], actions: int | None) -> Datase
     shape, reader = pieces[0][0].shape[1:], _image_reader([piece[0] for piece in pieces])
     spaces = spaces_for(reader.shape if reader else shape, actions)
     trajectories = (_joined(number, *piece) for number, piece in enumerate(pieces))
+    known = {"observe": "stack"} if reader and reader.observe == "stack" else {}
     if reader:
         trajectories = (
             each._replace(observations=as_the_network_sees(each.observations, reader))
             for each in trajectories
         )
-    return store_all(trajectories, sum(len(piece[0]) for piece in pieces), spaces, {})
+    return store_all(trajectories, sum(len(piece[0]) for piece in pieces), spaces, known)
 
 
 def _image_reader(observations: list[np.ndarray]) -> ImageReader | None:
@@ -196,7 +197,7 @@ def _image_reader(observations: list[np.ndarray]) -> ImageReader | None:
     space = gymnasium.spaces.Box(
         0, 1 if fractions else 255, first.shape[1:], np.uint8 if first.dtype == np.uint8 else np.float32
     )
-    reader = reader_for(space)
+    reader = reader_for(space, "stack" if any(map(is_stack_of_three, observations)) else "auto")
     return reader if isinstance(reader, ImageReader) else None
 
 

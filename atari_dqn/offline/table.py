@@ -39,7 +39,7 @@ def read_table(path: Path) -> Arrays:
     if episodes:
         labels = table.texts(episodes)
         table.refuse(labels == "", "the episode is empty")
-        arrays["episodes"] = _ranks([label.removesuffix(".0") for label in labels])
+        arrays["episodes"] = _ranks(labels.tolist())
     return arrays
 
 

@@ -14,7 +14,7 @@ from atari_dqn.runs.folder import RunFolder
 from atari_dqn.state import read_json, write_json
 from atari_dqn.training.jobs import Result
 
-OPTIONS = {"dqn": (), "clone": (), "dml": ("folds",), "sale": ("folds", "floor", "clip")}
+OPTIONS = {"cautious": (), "dqn": (), "clone": (), "dml": ("folds",), "sale": ("folds", "floor", "clip")}
 METHODS = tuple(OPTIONS)
 CLONING_SETTINGS = {
     *ENV_SETTINGS,
@@ -26,13 +26,16 @@ CLONING_SETTINGS = {
     "xla",
 }
 FOLDS, FLOOR = 2, 0.05
+# DQN that stays near the logged play. The penalty's weight needs rewards of one size.
+CAUTIOUS = {"conservative": 1, "scale_rewards": True, "average": 0.1}
+CAUTIOUS |= {"munchausen": 0.9, "munchausen_temperature": 0}
 
 
 def train(
     data: Data,
     run: str | Path,
     *,
-    method: str = "dqn",
+    method: str | None = None,
     folds: int = FOLDS,
     floor: float = FLOOR,
     clip: float | None = None,
@@ -41,19 +44,21 @@ def train(
 ) -> Result:
     """Learns a policy from logged data in the folder `run`. The same call again continues.
 
-    `settings` are those of `Config`, with `steps` counting updates. `dml` and `sale` train a DQN on each
-    of `folds` folds first; `floor` bounds b(a|s) from below, and `clip` bounds `sale`'s correction.
+    A new folder's `method` is `cautious` unless it is given. `settings` are those of `Config`, with `steps`
+    counting updates. `dml` and `sale` train a DQN on each of `folds` folds first;
+    `floor` bounds b(a|s) from below, and `clip` bounds `sale`'s correction.
     """
-    if method not in METHODS:
+    folder = RunFolder(run)
+    if (method := method or _method_in(folder)) not in METHODS:
         raise InputError(f"--method is one of {', '.join(METHODS)}, not {method!r}.")
-    given, folder = Config(**settings).given(), RunFolder(run)
+    given = Config(**(CAUTIOUS if method == "cautious" and not folder.exists() else {}) | settings).given()
     _refuse_unused(
         method, given, {"folds": folds != FOLDS, "floor": floor != FLOOR, "clip": clip is not None}
     )
     learners = Learners(load_data(data), given, folds, floor, clip, quiet)
     config, path = learners.config(folder.path), folder.path
     try:
-        if method == "dqn" and not (path / "method.json").exists():
+        if method in ("cautious", "dqn") and not (path / "method.json").exists():
             return learners.dqn(path)
         if method in ("dml", "sale"):
             learners.cross_fitting()
@@ -65,6 +70,11 @@ def train(
         return Result(learners.advantage(path, method == "sale", path), "finished", config.steps, {})
     except Unfinished as unfinished:
         return replace(unfinished.result, run=path)
+
+
+def _method_in(folder: RunFolder) -> str:
+    recipe = folder.path / "method.json"
+    return read_json(recipe)["method"] if recipe.exists() else "cautious"
 
 
 def _refuse_unused(method: str, given: dict[str, Any], changed: dict[str, bool]) -> None:

@@ -46,7 +46,7 @@ def spans(store: StepStore, settings: ReplaySettings, starts: np.ndarray, length
     if store.shaped:
         rewards = store.column("shaped", rows)
     else:
-        rewards = clipped(settings, store.column("rewards", rows), store.typical_reward.size)
+        rewards = clipped(settings, store.column("rewards", rows), store.typical_reward)
     return Spans(rows, counted, rewards * counted, np.where(counted, kept, 1.0))
 
 

@@ -108,6 +108,10 @@ class PolicyFolder:
     def write_config(self, config: Config, traits: Collection[str]) -> None:
         write_bytes(self.config_file, tomli_w.dumps(applicable(config, traits)).encode())
 
+    def owns(self, file: Path) -> bool:
+        """Whether it is one of the run's own policies, and not a file that was put beside them."""
+        return file.name in (self.model_file.name, self.best_file.name) or file.stem.isdecimal()
+
     def kept_policies(self) -> dict[int, Path]:
         kept = {int(file.stem): file for file in self.policies.glob("*.keras") if file.stem.isdecimal()}
         return dict(sorted(kept.items()))

@@ -1,7 +1,14 @@
 """Brings the state of an earlier format up to date, in memory. The next checkpoint is in today's format."""
 
-from atari_dqn.runs.checkpoints import Checkpoint
+from contextlib import suppress
+from pathlib import Path
+
+from atari_dqn.errors import InputError
+from atari_dqn.runs.checkpoints import Checkpoint, Checkpoints
+from atari_dqn.runs.folder import PolicyFolder
 from atari_dqn.runs.logs import state_from_files
+from atari_dqn.runs.policy_file import Origin
+from atari_dqn.runs.status import final_score, last_summary
 from atari_dqn.state import State
 
 
@@ -14,6 +21,16 @@ def current_state(checkpoint: Checkpoint) -> State:
     if saved_format < 4:
         state["pace"] = {"evaluation": None, "lengths": []}
     return state
+
+
+def origin_from_folder(folder: PolicyFolder, file: Path) -> Origin:
+    """Before format 4, only the folder knew it."""
+    end, typical_reward = last_summary(folder) or final_score(folder) or {}, None
+    step = int(file.stem) if file.stem.isdecimal() else end.get("step")
+    with suppress(InputError):
+        state = current_state(Checkpoints(folder.path).newest(with_replay=False))
+        typical_reward = state["loop"].get("typical_reward")
+    return Origin(step, typical_reward)
 
 
 def _from_format_2(state: State) -> None:

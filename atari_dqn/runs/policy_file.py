@@ -1,27 +1,40 @@
-"""A single .keras file that knows its game: a policy folder's two documents, in Keras's own metadata."""
+"""A .keras file that says what it is: its folder's two documents and its origin, in Keras's metadata."""
 
 import io
 import json
-import re
 import zipfile
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from atari_dqn.config.config import Config, applicable, stored_config
 from atari_dqn.errors import InputError
 from atari_dqn.runs.folder import Identity
+from atari_dqn.state import State
 
 METADATA, KEY = "metadata.json", "atari_dqn"  # Keras reads neither its own entries there nor ours
 MOST_BYTES = 10**7
-# The first of these that a stock network has tells its torso.
-TELLING_LAYERS = {"block1a": "impala", "block1": "deep", "max_pool": "pooled", "halved": "light"}
-TELLING_LAYERS |= {"board": "board", "conv3": "nature", "dense1": "mlp"}
 
 
-def with_description(model_file: Path, config: Config, identity: Identity) -> bytes:
-    description = {"run": identity.to_json(), "config": applicable(config, identity.traits)}
+class Origin(NamedTuple):
+    """Where its run stood when a policy was saved. None is unknown."""
+
+    step: int | None = None
+    typical_reward: State | None = None  # the unit of its Q-values
+
+
+class Description(NamedTuple):
+    config: Config
+    identity: Identity
+    origin: Origin
+
+
+def with_description(model: bytes, config: Config, identity: Identity, origin: Origin) -> bytes:
+    description = {
+        "run": identity.to_json(),
+        "config": applicable(config, identity.traits),
+    } | origin._asdict()
     content = io.BytesIO()
-    with zipfile.ZipFile(model_file) as source, zipfile.ZipFile(content, "w") as target:
+    with zipfile.ZipFile(io.BytesIO(model)) as source, zipfile.ZipFile(content, "w") as target:
         for entry in source.infolist():
             if entry.filename == METADATA:
                 target.writestr(entry, json.dumps(_metadata(source) | {KEY: description}))
@@ -30,7 +43,7 @@ def with_description(model_file: Path, config: Config, identity: Identity) -> by
     return content.getvalue()
 
 
-def read_description(model_file: Path) -> tuple[Config, Identity] | None:
+def read_description(model_file: Path) -> Description | None:
     """None for a file that has none."""
     try:
         with zipfile.ZipFile(model_file) as archive:
@@ -41,7 +54,8 @@ def read_description(model_file: Path) -> tuple[Config, Identity] | None:
         return None
     try:
         identity = Identity.from_json(description["run"], model_file)
-        return stored_config(description["config"]), identity
+        origin = Origin(*map(description.get, Origin._fields))
+        return Description(stored_config(description["config"]), identity, origin)
     except (KeyError, TypeError, AttributeError) as error:
         raise InputError(f"{model_file} is damaged. Export it again.") from error
 
@@ -49,25 +63,3 @@ def read_description(model_file: Path) -> tuple[Config, Identity] | None:
 def _metadata(archive: zipfile.ZipFile) -> dict[str, Any]:
     with archive.open(METADATA) as entry:
         return json.loads(entry.read(MOST_BYTES))
-
-
-def stock_settings(model_file: Path) -> dict[str, Any]:
-    """The settings of a stock network that has lost its folder, from the names of its layers, or none."""
-    try:
-        with zipfile.ZipFile(model_file) as archive, archive.open("config.json") as entry:
-            described = json.loads(entry.read(MOST_BYTES))["config"]["layers"]
-        layers = {layer["config"]["name"]: layer["config"] for layer in described}
-        architecture = next(torso for name, torso in TELLING_LAYERS.items() if name in layers)
-        filters = layers["conv1"]["filters"] if "conv1" in layers else 16
-        table = layers.get("advantage_table") or layers.get("quantiles") or {"target_shape": [0]}
-        return {
-            "architecture": architecture,
-            "width": filters // (32 if architecture == "nature" else 16),
-            "hidden": [layer["units"] for name, layer in layers.items() if re.fullmatch(r"dense\d+", name)],
-            "dueling": "value" in layers,
-            "quantiles": table["target_shape"][-1],
-            "layer_norm": "norm1" in layers,
-            "normalize": "normalize" in layers,
-        }
-    except (zipfile.BadZipFile, KeyError, TypeError, ValueError, StopIteration):
-        return {}

@@ -17,8 +17,6 @@ from atari_dqn.evaluation.pretrained import located
 from atari_dqn.evaluation.saved import SavedPolicy
 from atari_dqn.replay.returns import horizon_at
 from atari_dqn.runs.folder import Identity, RunFolder
-from atari_dqn.runs.policy_file import stock_settings
-from atari_dqn.runs.status import final_score, last_summary
 from atari_dqn.spaces import Spaces
 
 NETWORK = groups.NetworkSettings.model_fields.keys() - {"seed", "bfloat16"}
@@ -29,7 +27,11 @@ PROTOCOL |= {"frame_skip", "frame_pool"}
 OWN_RULES = {"sticky", "mode", "difficulty", "full_action_space", "frame_skip", "frame_pool"}
 LEARNING = groups.LearningSettings, groups.ExplorationSettings, groups.ReplaySettings
 RECIPE = {"envs", "eval_epsilon"}.union(*(each.model_fields for each in LEARNING)) - {"seed", "window_steps"}
-PRESET_BY_TORSO = {"light": "fast", "nature": "long", "impala": "long"}  # for Atari models without a recipe
+PRESET_BY_TORSO = {
+    "light": "fast",
+    "nature": "long",
+    "impala": "long",
+}  # for policies from logged Atari games
 LOWEST_RATE = 0.1  # of the schedule's highest: where a rate has fallen to nothing, nothing would improve
 AVERAGE = 0.1
 
@@ -58,19 +60,14 @@ class Donor:
         )
 
     @property
-    def _has_recipe(self) -> bool:
-        return "online" in self.policy.identity.traits and not self.policy.bare
-
-    @property
     def step(self) -> int | None:
         """How long it was trained in its environment, if that is known."""
-        policy, folder = self.policy, self.policy.folder
-        if not self._has_recipe:
-            return None
-        if folder and policy.file.parent.name == folder.policies.name and policy.file.stem.isdecimal():
-            return int(policy.file.stem)
-        ended = folder and (last_summary(folder) or final_score(folder))
-        return ended["step"] if ended else policy.config.steps
+        return self.policy.origin.step if self.policy.has_recipe else None
+
+    def describe(self) -> str:
+        unknown = "online" in self.policy.identity.traits and self.step is None and not self.other_game
+        afresh = " It does not say how long it was trained, so exploration starts from the beginning."
+        return f"It starts from {self.policy.file}." + afresh * unknown
 
     def protocol(self, env: str, plain_atari: bool) -> dict[str, Any]:
         """The rules that it played by, as far as they hold for this environment."""
@@ -86,18 +83,18 @@ class Donor:
         sees_alike = policy.identity.spaces.observation_shape == spaces.observation_shape
         if not (sees_alike if self.other_game else policy.identity.spaces.fits(spaces)):
             raise self.misfit(given.get("env", ""))
-        network = recipe.model_dump(include=NETWORK) if self._has_recipe else stock_settings(policy.file)
+        network = recipe.model_dump(include=NETWORK) if recipe.preset else {}
         if self.other_game:
             return network
-        preset = recipe.preset if recipe.preset in preset_names() else default_preset
-        if not self._has_recipe:
-            by_torso = PRESET_BY_TORSO if "atari" in policy.identity.traits else {}
-            preset = by_torso.get(network.get("architecture", ""), default_preset)
-        if "preset" in given or not self._has_recipe:
+        logged = "online" not in policy.identity.traits
+        preset = recipe.preset if policy.has_recipe and recipe.preset in preset_names() else default_preset
+        if logged and "atari" in policy.identity.traits:
+            preset = PRESET_BY_TORSO.get(recipe.architecture, preset)
+        if "preset" in given or not policy.has_recipe:
             recipe = Config(preset=given.get("preset", preset))
-        step = recipe.steps if self.step is None else self.step
+        step = recipe.steps if logged else self.step or 0
         settings = recipe.model_dump(include=RECIPE) | network | _going_on(recipe, step) | {"preset": preset}
-        if "online" not in policy.identity.traits:
+        if logged:
             # Its outputs may only rank the actions. So they become advantages, which these targets keep wide.
             settings |= {"dueling": True, "munchausen": 0.9, "munchausen_temperature": 0}
         return settings

@@ -26,8 +26,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("atari_dqn")
 
-EPSILON = 0.01  # in the live game, so that an untrained policy does not stand still for ever
-
 
 @dataclass(frozen=True)
 class Progress:
@@ -79,7 +77,9 @@ class LiveGame:
     def __init__(self, config: Config, factory: EnvFactory | None, policy: Policy) -> None:
         self._arena = Arena(config, factory, rendering=True)
         self._steps = chain.from_iterable(
-            self._arena.steps(policy.act, [episode_seed(config.seed, Purpose.ON_REQUEST, episode)], EPSILON)
+            self._arena.steps(
+                policy.act, [episode_seed(config.seed, Purpose.ON_REQUEST, episode)], config.eval_epsilon
+            )
             for episode in count()
         )
         next(self._steps).env.game.render()  # refuses an environment that cannot

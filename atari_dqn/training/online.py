@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from atari_dqn.agents.agent import Agent
+from atari_dqn.agents.learner import Update
 from atari_dqn.config.config import Config
 from atari_dqn.envs.environments import Environments
 from atari_dqn.errors import InputError
@@ -35,17 +36,23 @@ class OnlineLoop(Loop):
         # The first batch is drawn a tick ahead, and needs n ticks in the replay.
         self._warmup = max(config.warmup_steps, (config.reach + 1) * config.envs)
         self._sampler_thread = ThreadPoolExecutor(1, "sampler")
+        self._chosen: Callable[[], np.ndarray] | None = None  # the actions of a tick that was broken off
+        self._broken_off: State = {}
         super().__init__(config, agent, config.envs, self._warmup)
 
     def tick(self) -> None:
         """The threads share nothing until the join, so their timing cannot change a result."""
         agent, envs, replay, batch = self.agent, self.envs, self.replay, self._staged
 
-        act = agent.begin_acting(envs.observations, self.step)  # on the weights from before this update
+        act = self._chosen or agent.begin_acting(envs.observations, self.step)  # before this update
         learning = self._start_learning(batch)
         draw = self._start_drawing()
-        actions = act()
-        steps = envs.step(actions)
+        actions, self._chosen = act(), None
+        try:
+            steps = envs.step(actions)
+        except Exception:
+            self._break_off(actions, learning.result() if learning else None)
+            raise
         self._staged = draw()
 
         self.update = learning.result() if learning else None  # the join
@@ -54,6 +61,10 @@ class OnlineLoop(Loop):
         replay.add(steps, self._reward and self._shaped(self._reward, steps))
         self.finished, self.infos = envs.finished, envs.infos
         self._end_tick()
+
+    def _break_off(self, actions: np.ndarray, update: Update | None) -> None:
+        """An environment has failed. The actions and the update are kept, so the tick can be ended later."""
+        self._chosen, self._broken_off = lambda: actions, {"actions": actions, "update": update}
 
     def _start_drawing(self) -> Callable[[], StagedBatch | None]:
         """An emulator in this process would hold Python's lock, and then a thread gains nothing."""
@@ -65,7 +76,7 @@ class OnlineLoop(Loop):
         super().close()
 
     def _shaped(self, reward: Reward, steps: Steps) -> np.ndarray:
-        typical = self.replay.typical_reward.size_with(steps.rewards)
+        typical = self.replay.typical_reward.including(steps.rewards)
         stock = clipped(self._config, steps.rewards.astype(np.float32), typical)
         rewards = np.asarray(reward(steps, stock), np.float32)
         if rewards.shape != steps.rewards.shape or not np.isfinite(rewards).all():
@@ -75,10 +86,13 @@ class OnlineLoop(Loop):
     def save(self) -> State:
         state = super().save() | {"envs": self.envs.save(), "learning_starts": self.learning_starts}
         state["typical_reward"] = self.replay.typical_reward.save()  # it must outlast a replay that is lost
+        if self._chosen:
+            state["broken_off"] = self._broken_off
         return state | {"reward": getattr(self._reward_keeper, "save", dict)()}
 
     def restore(self, state: State, replay_state: State | None, current: bool = True) -> bool:
         config, replay, self.step = self._config, self.replay, state["step"]
+        replay.typical_reward.restore(state.get("typical_reward"))
         if not self.step:
             return True
         if restore_reward := getattr(self._reward_keeper, "restore", None):
@@ -91,7 +105,11 @@ class OnlineLoop(Loop):
         self.learning_starts = state["learning_starts"]
         cut = self.envs.restore(state["envs"], config.restore_envs)
         replay.cut(cut)
-        if replay_state["layout"][0] == config.replay_size:
+        if (broken_off := state.get("broken_off")) and not cut:
+            drawn, update = state["drawn"], broken_off["update"] and Update(*broken_off["update"])
+            self._break_off(np.asarray(broken_off["actions"]), update)
+            self._staged = drawn and StagedBatch(**drawn, learn=lambda: update)
+        elif replay_state["layout"][0] == config.replay_size:
             self._restore_batch(state, partial(replay.gather, step=self.step))
         else:  # the rows that were drawn may be gone
             self._staged = self._draw(replay.sample, self.step)

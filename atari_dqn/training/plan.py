@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from atari_dqn.config.config import Config, differences, refuse_inapplicable, steerable_settings
 from atari_dqn.config.files import newest_preset, preset_family
 from atari_dqn.config.resolve import choose_preset_family, refuse_conflicts, resolve
-from atari_dqn.config.values import as_typed, short_duration
+from atari_dqn.config.values import as_typed
 from atari_dqn.envs import names
 from atari_dqn.envs.trial import try_out
 from atari_dqn.envs.wrapped import UnfitWrapper, own_env
@@ -22,11 +22,12 @@ from atari_dqn.evaluation.saved import require_own_env
 from atari_dqn.machine import usable_cores
 from atari_dqn.runs.checkpoints import Checkpoints
 from atari_dqn.runs.clock import seconds_worked
-from atari_dqn.runs.folder import Identity, RunFolder, file_name
+from atari_dqn.runs.folder import Identity, RunFolder
 from atari_dqn.runs.status import is_trained, reached_target, work_left
 from atari_dqn.training import donors
 from atari_dqn.training.budget import LONG_FROM, recipe_for_length
 from atari_dqn.training.donors import Donor
+from atari_dqn.training.folder_names import RULES, default_folder
 from atari_dqn.training.observers import Callback
 from atari_dqn.training.own_parts import changed_parts, check_hyperparameters, mark
 
@@ -81,12 +82,19 @@ class Plan:
 def plan_training(config: Config, run: str | Path | None, extras: Extras) -> Plan:
     """A new run or, if the folder holds one, its continuation."""
     given = spelled_settings(config, extras)
-    named = default_folder(given, extras, "") if run is None and extras.init_from else run
+    named = _default_folder(given, extras, "") if run is None and extras.init_from else run
     if named is not None and RunFolder(named).exists():
         plan = plan_continuation(RunFolder(named), given, extras)
     else:
         plan = _new_or_unwrapped(given, extras, named)
         if plan.folder.exists():
+            if not plan.identity.has_own_env and (
+                other := _other_rules(plan.folder, plan.config.model_dump())
+            ):
+                raise InputError(
+                    f"{plan.folder.path} holds a run with other rules: {'; '.join(other)}. "
+                    "To go on with it, give its values. For a new run, choose another folder with --run."
+                )
             plan = plan_continuation(plan.folder, given, extras)
     if run is None and plan.changed_parts:
         raise InputError(
@@ -142,14 +150,14 @@ def plan_new(given: dict[str, Any], extras: Extras, run: str | Path | None = Non
     if donor:
         donor = donor.given_to(game)
         found = donor.settings(given, spaces, newest_preset(family)) | found
-        remarks.append(f"It starts from {donor.policy.file}.")
+        remarks.append(donor.describe())
     if "network" in parts and "head" not in inspect.signature(parts["network"]).parameters:
         found |= {"head": "auto", "quantiles": 0, "noisy": False}
         if spaces.discrete:
             remarks.append(
                 "Your network takes no `head`, so it learns one Q-value per action, and no quantiles."
             )
-    if wrapped and not given.get("clip_rewards"):
+    if findings.changes_rewards and not given.get("clip_rewards"):
         found |= {"clip_rewards": False, "reward_limit": 1}  # its sign would make a point of any small bonus
         limit = (found | given)["reward_limit"]
         cut = f", cut off at {-limit:g} and {limit:g}" * bool(limit)
@@ -164,7 +172,7 @@ def plan_new(given: dict[str, Any], extras: Extras, run: str | Path | None = Non
 
     # Named as if no game had been found under its wrappers, so that it follows from what was given.
     family = family if atari else choose_preset_family(env, spaces, ["online"])
-    folder = RunFolder(default_folder(given, extras, family) if run is None else run)
+    folder = RunFolder(_default_folder(given, extras, family) if run is None else run)
     identity = Identity(
         spaces,
         tuple(traits),
@@ -177,20 +185,18 @@ def plan_new(given: dict[str, Any], extras: Extras, run: str | Path | None = Non
     return Plan(folder, config, identity, donor=donor, remarks=remarks)
 
 
-def default_folder(given: dict[str, Any], extras: Extras, family: str) -> Path:
-    """It follows from what was given, so scripts find their runs when a default changes."""
-    words = [
-        given.get("env", "").rpartition(":")[2] or "custom",
-        Path(given.get("rom", "")).stem and f"rom-{Path(given['rom']).stem}",
-        "sticky" if given.get("sticky") else "",
-        given.get("preset") or ("" if given.get("budget") else family),
-        short_duration(given["budget"]) if given.get("budget") else "",
-        f"from-{donors.short_name(extras.init_from)}" if extras.init_from else "",
-        extras.marks["wrapper"]["name"] if "wrapper" in extras.parts else "",
-        given.get("label"),
-        str(given.get("seed", 0)),
-    ]
-    return Path("saved_models", file_name("-".join(filter(None, words))))
+def _default_folder(given: dict[str, Any], extras: Extras, family: str) -> Path:
+    words = [f"from-{donors.short_name(extras.init_from)}"] if extras.init_from else []
+    words += [extras.marks["wrapper"]["name"]] if "wrapper" in extras.parts else []
+    own, plain = (RunFolder(default_folder(given, family, words, rules)) for rules in (True, False))
+    # A run with these rules may already be under the plain name.
+    if not own.exists() and plain.exists() and not _other_rules(plain, given):
+        return plain.path
+    return own.path
+
+
+def _other_rules(folder: RunFolder, settings: dict[str, Any]) -> list[str]:
+    return differences(folder.config(), {name: settings[name] for name in RULES if name in settings})
 
 
 def plan_resume(config: Config, run: str | Path, extras: Extras) -> Plan:

@@ -7,12 +7,14 @@ from dataclasses import replace
 from typing import Any
 
 from atari_dqn.agents.files import keras_file
+from atari_dqn.agents.network import Network
 from atari_dqn.config.config import applicable, differences, saved_config, steerable_settings
 from atari_dqn.errors import InputError
 from atari_dqn.runs.changes import changes_between, describe_change
 from atari_dqn.runs.checkpoints import Checkpoint, Checkpoints
 from atari_dqn.runs.logs import Logs
 from atari_dqn.runs.migration import current_state
+from atari_dqn.runs.policy_file import Origin, with_description
 from atari_dqn.runs.status import Work, final_score, is_trained, work_left
 from atari_dqn.state import State, write_bytes
 from atari_dqn.training.evaluator import Evaluator
@@ -123,9 +125,20 @@ class RunState:
             self._write_config()
         self._checkpoints.save(self._summary(), state, replay, self.dropping_replay)
 
+    def policy_file(self, network: Network | None = None, step: int | None = None) -> Callable[[], bytes]:
+        """The policy of this moment, or an earlier one. A full disk may delay the writing."""
+        loop = self._loop
+        network, typical_reward = network or loop.agent.published.source, None
+        if self._found:
+            typical_reward = self._found[0].get("typical_reward")
+        elif loop.replay is not None:
+            typical_reward = loop.replay.typical_reward.save()
+        weights, origin = network.weights(), Origin(loop.step if step is None else step, typical_reward)
+        config = replace(self._plan, config=self._config).lasting
+        return lambda: with_description(keras_file(network.model, weights), config, self._identity, origin)
+
     def _write_policy_and_logs(self) -> None:
-        network = self._loop.agent.published.source
-        write_bytes(self._folder.model_file, keras_file(network.model, network.weights()))
+        write_bytes(self._folder.model_file, self.policy_file()())
         self._logs.flush()
 
     def _write_config(self) -> None:

@@ -1,17 +1,17 @@
 """One launch of a run: restore, tick until there is a reason to stop, score and save."""
 
 import logging
-from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from atari_dqn.agents.files import keras_file
 from atari_dqn.agents.network import Network
 from atari_dqn.config.values import crossings
 from atari_dqn.envs.trial import IRREPRODUCIBLE
+from atari_dqn.errors import environments_fault
 from atari_dqn.evaluation.arena import Arena, show_progress
 from atari_dqn.evaluation.scores import Evaluation
 from atari_dqn.runs.clock import Clock
@@ -64,13 +64,26 @@ class Session:
             elif self._state.restore(self._stop):
                 self._save(must_succeed=True)  # or a kill would move the change to a later launch
             self._announce()
-            with self.status:
+            with self.status, self._outlasting_environments():
                 self._train(callbacks)
                 if not self._stop.signal:
                     self._evaluate_if_due(wait=True)
                 self._save(must_succeed=True)
                 if self._state.trained and not self._evaluator.pending:
                     self._finish()
+
+    @contextmanager
+    def _outlasting_environments(self) -> Iterator[None]:
+        """A signal to the whole job also ends a simulator that runs as a child process. That is no fault."""
+        try:
+            yield
+        except Exception as error:
+            if not environments_fault(error):
+                raise
+            if self._loop.step:  # at step 0 the first checkpoint is all there is
+                self._save(must_succeed=True)
+            if not self._stop.signal:
+                raise
 
     def _announce(self) -> None:
         plan, config, loop = self._plan, self._plan.config, self._loop
@@ -138,13 +151,11 @@ class Session:
         self._recorder.after_evaluation(verdict.result, verdict.moment)
         self.status.say(f"Evaluation at step {verdict.moment['step']:,}: {verdict.result}")
         if verdict.new_best:
-            self._publish(self._plan.folder.best_file, verdict.new_best)
+            self._publish(self._plan.folder.best_file, verdict.new_best, verdict.moment["step"])
         return verdict.result
 
-    def _publish(self, path: Path, network: Network | None = None) -> None:
-        network = network or self._loop.agent.published.source
-        weights = network.weights()  # a full disk may delay the writing
-        self._saver.publish(path, lambda: keras_file(network.model, weights))
+    def _publish(self, path: Path, network: Network | None = None, step: int | None = None) -> None:
+        self._saver.publish(path, self._state.policy_file(network, step))
 
     def _heartbeat(self, episodes: int, ended: int, played: int) -> None:
         """`max_time` lets an evaluation end: if it were abandoned, a long one might never be completed."""

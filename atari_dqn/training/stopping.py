@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import Any, Self
 
 from atari_dqn.errors import RunError
+from atari_dqn.terminal import in_notebook
 
 PATIENCE_SECONDS = 20.0  # Slurm kills a job 30 s after it has asked it to stop
 
@@ -51,6 +52,8 @@ class StopRequests:
                 f"The run did not stop within {PATIENCE_SECONDS:g} s, so its environment seems to hang. "
                 "The last checkpoint is intact: mend the environment and run the same command again."
             ) from None
+        if kind is None and self.signal == signal.SIGINT and in_notebook():
+            raise KeyboardInterrupt  # all is saved, and Stop means the whole cell
 
     def _handle(self, number: int, _frame: object) -> None:
         if self._overdue:

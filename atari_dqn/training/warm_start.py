@@ -5,14 +5,15 @@ import logging
 import keras
 import numpy as np
 
-from atari_dqn.agents.agent import Agent
 from atari_dqn.agents.ddpg import DDPG
-from atari_dqn.agents.networks import NetworkFactory
+from atari_dqn.agents.networks import NetworkFactory, as_taken
 from atari_dqn.agents.variables import variable_names
 from atari_dqn.config.config import Config
 from atari_dqn.errors import InputError
 from atari_dqn.runs.checkpoints import Checkpoints
+from atari_dqn.spaces import Spaces
 from atari_dqn.training.donors import Donor
+from atari_dqn.training.online import OnlineLoop
 
 log = logging.getLogger("atari_dqn")
 
@@ -28,12 +29,25 @@ def take_weights(donor: Donor, model: keras.Model, factory: NetworkFactory | Non
             by_name
         ):
             weights = list((ours | by_name).values())
-    if [np.shape(array) for array in weights] != [tuple(weight.shape) for weight in model.weights]:
+    if fits := [np.shape(array) for array in weights] == [tuple(weight.shape) for weight in model.weights]:
+        model.set_weights(weights)
+    if not (fits and _rank_alike(model, theirs, donor.policy.identity.spaces)):
+        remedy = "Leave out the network's settings, such as --hidden, and the run takes them from it."
+        if not donor.policy.config.preset:
+            remedy = "It does not say which. Give the --preset or the network's settings that made it."
         raise InputError(
-            f"{donor.policy.file} is another network than this run's. Leave out the network's settings, such "
-            "as --hidden, and the run takes them from it. For a network of your own, pass that again."
+            f"{donor.policy.file} is another network than this run's. {remedy} "
+            "For a network of your own, pass that again."
         )
-    model.set_weights(weights)
+
+
+def _rank_alike(one: keras.Model, other: keras.Model, spaces: Spaces) -> bool:
+    """Weights of the right shapes may still mean something else, as logits do in place of quantiles."""
+    rng, shape = np.random.default_rng(0), (2, *spaces.input_shape)
+    seen = (rng.random(shape) * (255 if spaces.frames else 1)).astype(spaces.observation_dtype)
+    ours, theirs = (np.asarray(model(as_taken(model, seen)), np.float32) for model in (one, other))
+    # A dueling head may move all actions alike, and bfloat16 rounds.
+    return bool(np.ptp(ours - theirs, axis=1).max() <= 0.05 * np.abs(theirs).max() + 1e-6)
 
 
 def take_fitting_layers(donor: Donor, model: keras.Model, factory: NetworkFactory | None) -> str:
@@ -59,8 +73,10 @@ def take_fitting_layers(donor: Donor, model: keras.Model, factory: NetworkFactor
     )
 
 
-def settle_in(donor: Donor, agent: Agent, config: Config) -> None:
-    """The replay is empty, and at its full rate the agent would forget all that is not in it yet."""
+def settle_in(donor: Donor, loop: OnlineLoop, config: Config) -> None:
+    loop.replay.typical_reward.restore(donor.policy.origin.typical_reward)  # its Q-values are in this unit
+    # The replay is empty, and at its full rate the agent would forget all that is not in it yet.
+    agent = loop.agent
     agent.ease_in(config.warmup_steps, min(config.replay_size, donor.step or config.replay_size))
     folder = donor.policy.folder
     if isinstance(agent, DDPG) and folder:

@@ -73,6 +73,8 @@ def built_loop(plan: Plan, extras: Extras) -> Iterator[tuple[Loop, dict[str, str
             reward = with_hyperparameters(parts.get("reward"), config.own)
             reward = reward(config, spaces) if isinstance(reward, type) else reward
             loop = OnlineLoop(config, _build_agent(plan, extras, device), envs, reward)
+            if plan.donor and not plan.donor.other_game:
+                settle_in(plan.donor, loop, config)
         stack.enter_context(closing(loop))
         machine = arithmetic(device, threads) | device_model(device)
         machine["arithmetic"] = loop.agent.policy.source.arithmetic
@@ -94,6 +96,4 @@ def _build_agent(plan: Plan, extras: Extras, device: str) -> Agent:
     agent = kind(config, spaces, network, parts.get("exploration"), **loss)
     if not isinstance(agent, Agent):
         raise InputError(f"`agent` must make a DQN, a DDPG or a subclass of one, not {type(agent).__name__}.")
-    if plan.donor and not plan.donor.other_game:
-        settle_in(plan.donor, agent, config)
     return agent

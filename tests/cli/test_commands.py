@@ -5,7 +5,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
-from helpers import files, flags, train
+from helpers import files, flags
 
 from atari_dqn.runs.folder import RunFolder
 from atari_dqn.runs.status import run_info
@@ -89,7 +89,7 @@ def test_a_newer_format_a_truncated_model_and_another_games_model(cli, cartpole_
         ("pong", 0.25, "pong-fast-0"),
         ("pong --sticky 0.25", 0.25, "pong-sticky-fast-0"),
         ("ALE/Pong-v5", 0.25, "pong-sticky-fast-0"),
-        ("PongNoFrameskip-v4", 0, "pong-fast-0"),
+        ("PongNoFrameskip-v4", 0, "pong-no-sticky-fast-0"),
     ],
 )
 def test_a_plain_name_means_sticky_actions_and_folders_keep_their_names(words, sticky, folder, cli):
@@ -97,16 +97,11 @@ def test_a_plain_name_means_sticky_actions_and_folders_keep_their_names(words, s
     assert tomllib.loads(output)["sticky"] == sticky and f"saved_models/{folder}'" in output
 
 
-def test_an_existing_run_goes_on_without_them(cli):
-    train("saved_models/pong-fast-0", "pong", sticky=0, steps=2)
-    assert tomllib.loads(cli("train", "pong", "--dry-run")[1])["sticky"] == 0
-
-
 def test_evaluate_reports_its_protocol(cli, pong_run):
     result = json.loads(
         cli("evaluate", pong_run, "--episodes", 2, "--sticky", 0.25, "--baseline", "--json")[1]
     )
-    protocol = {"epsilon": 0, "sticky": 0.25, "noops": 30, "auto_serve": True, "max_episode_steps": 30}
+    protocol = {"epsilon": 0.01, "sticky": 0.25, "noops": 30, "auto_serve": True, "max_episode_steps": 30}
     protocol |= {"full_action_space": False, "mode": None, "difficulty": None, "observe": "auto"}
     protocol |= {"frame_skip": 4, "frame_pool": 2, "rom_sha256": "", "wrapped": "", "cut_short": False}
     assert (result["protocol"], result["baseline"]["protocol"]["epsilon"]) == (protocol, 1)

@@ -7,6 +7,7 @@ from atari_dqn.config.config import saved_config
 from atari_dqn.config.files import preset_names, read_toml
 from atari_dqn.config.resolve import refuse_conflicts
 from atari_dqn.config.values import crossings, value_at
+from atari_dqn.training.plan import Extras, plan_new
 
 
 @pytest.mark.parametrize("typed", ["1e6", "1_000_000", "1M", "1m", "1000k", " 1000000 ", 1e6, "0.1E7"])
@@ -85,3 +86,12 @@ def test_replace_marks_only_its_changes_as_given():
     config = Config(preset="fast", seed=1).replace(steps="1k")
     assert config.given() == {"preset": "fast", "seed": 1, "steps": 1000} and config.n_step == 5
     assert config.replace(preset="long").n_step == 3
+
+
+@pytest.mark.parametrize(
+    "part, remedy", [({"reset_every": 1000}, {"average": 0}), ({"td_lambda": 0.9}, {"first_n_step": 6})]
+)
+def test_a_part_that_would_undo_another_is_refused_with_the_remedy(part, remedy):
+    with pytest.raises(InputError, match="`{}={}`".format(*next(iter(remedy.items())))):
+        plan_new({"env": "pong"} | part, Extras())
+    assert plan_new({"env": "pong"} | part | remedy, Extras()).new

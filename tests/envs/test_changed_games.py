@@ -16,7 +16,7 @@ from atari_dqn import Config, InputError
 from atari_dqn.envs.environment import Environment
 from atari_dqn.evaluation.arena import Arena
 from atari_dqn.evaluation.saved import SavedPolicy
-from atari_dqn.replay.rewards import clipped
+from atari_dqn.replay.rewards import TypicalReward, clipped
 from atari_dqn.training.plan import Extras, plan_new
 
 # A program that signals one frame after another, and draws nothing.
@@ -76,7 +76,7 @@ def test_only_the_games_own_score_is_normalised_and_a_small_bonus_stays_small():
         result = arena.evaluate(lambda observations: np.full(len(observations), 2), [0], 0)
     assert result.shaped[0] == pytest.approx(result.scores[0] + 0.1 * result.lengths[0])
     assert result.mean in range(12) and result.human_normalized == (result.mean - 1.7) / 28.8
-    assert clipped(plan.config, np.array([0.1, 7, -3])).tolist() == [0.1, 1, -1]
+    assert clipped(plan.config, np.array([0.1, 7, -3]), TypicalReward()).tolist() == [0.1, 1, -1]
 
 
 def test_a_reset_that_starts_no_game_is_refused():
@@ -126,36 +126,64 @@ def test_a_new_run_on_pacman_sees_all_four_ghosts_and_says_how():
     assert protocol.startswith("frame skip 8, maximum of 4 frames") and "cap 24 frames" in protocol
 
 
-def patched(name):
-    content = bytearray(ale_py.roms.get_rom_path("breakout").read_bytes())
-    content[content.index(b"\x86\xb9")] = 0xE6  # no longer sets the lives to five
+def patched(name, game="freeway"):
+    content = bytearray(ale_py.roms.get_rom_path(game).read_bytes())
+    content[-6] ^= 1  # a byte that the game never reads
     Path(name).write_bytes(content)
     return name
 
 
 def test_a_patched_rom_is_played_recorded_and_needed_again(cli):
-    rom = patched("Breakout (short).BIN")
-    status, printed, _ = cli(
-        "train", rom, "--run", "run", *flags(preset="fast", steps=10, max_episode_steps=5)
-    )
-    assert status == 0 and "--rom 'Breakout (short).BIN'" in printed
+    rom = patched("Freeway (short).BIN")
+    status, printed, _ = cli("train", rom, "--run", "run", *flags(steps=10, max_episode_steps=5))
+    assert status == 0 and "--rom 'Freeway (short).BIN'" in printed
     saved = Path("run/config.toml").read_text()
-    assert 'env = "breakout"' in saved and "short" not in saved and 'rom_sha256 = ""' not in saved
+    assert 'env = "freeway"' in saved and "short" not in saved and 'rom_sha256 = ""' not in saved
     assert "Give it again with --rom" in cli("resume", "run", "--steps", 20)[2]
-    assert (
-        "is not the ROM"
-        in cli("resume", "run", "--steps", 20, "--rom", ale_py.roms.get_rom_path("breakout"))[2]
-    )
+    original = ale_py.roms.get_rom_path("freeway")
+    assert "is not the ROM" in cli("resume", "run", "--steps", 20, "--rom", original)[2]
     assert "ROM " in cli("evaluate", "run", "--rom", rom, "--episodes", 1)[1]
-    with contextlib.closing(Environment(Config(env="breakout", rom=rom), None)) as env:
-        env.start(0)
-        assert env.game.info["lives"] != 5
+
+
+def digest(game, actions, **settings):
+    with contextlib.closing(Environment(Config(env=game, **settings), None)) as env:
+        env.start(1)
+        for action in actions:
+            env.step(action)
+        return env.digest, env.observation.tobytes()
+
+
+def test_a_patch_plays_as_the_original_does_and_its_change_is_played():
+    up, down = [1] * 40, [2] * 40
+    assert digest("freeway", up, rom=patched("a.bin")) == digest("freeway", up) != digest("freeway", down)
+    content = bytearray(ale_py.roms.get_rom_path("breakout").read_bytes())
+    content[content.index(b"\x86\xb9")] = 0xE6  # no longer sets the lives to five
+    Path("b.bin").write_bytes(content)
+    assert digest("breakout", up, rom="b.bin") != digest("breakout", up)
+
+
+@pytest.mark.parametrize(
+    "game, cause", [("breakout", "controller"), ("pong", "controller"), ("qbert", "rows of the screen")]
+)
+def test_a_patch_that_would_play_otherwise_is_refused(game, cause, cli):
+    for command in "train", "evaluate":
+        status, _, error = cli(command, game, "--rom", patched("mine.bin", game))
+        assert status == 2 and cause in error and not Path("saved_models").exists()
+    assert plan_new({"env": game, "rom": str(ale_py.roms.get_rom_path(game))}, Extras()).config.rom_sha256
+
+
+@pytest.mark.parametrize("wrapper, kept", [(crop, True), (fewer, True), (bonus, False)])
+def test_a_wrapper_that_leaves_the_rewards_alone_leaves_the_recipe_alone(wrapper, kept):
+    plain, config = (
+        plan_new({"env": "breakout"}, Extras(parts)).config for parts in ({}, {"wrapper": wrapper})
+    )
+    assert (config.replace(wrapped="").model_dump() == plain.model_dump()) == kept
 
 
 @pytest.mark.parametrize(
     "name, content, message",
     [
-        ("breakout.bin", BLANK, "cannot play"),
+        ("freeway.bin", BLANK, "cannot play"),
         ("breakout.bin", b"PK", "no Atari 2600 ROM"),
         ("mine.bin", b"\x02" * 4096, "does not know"),
         ("pong.bin", "combat", "does not know"),
@@ -180,7 +208,7 @@ def test_a_wrapper_that_skips_frames_does_it_in_our_place(wrapper):
 
 def test_no_limit_leaves_the_wrappers_rewards_as_they_are():
     config = plan_new({"env": "breakout", "reward_limit": 0}, Extras({"wrapper": bonus})).config
-    assert clipped(config, np.array([0.1, 7])).tolist() == [0.1, 7]
+    assert clipped(config, np.array([0.1, 7]), TypicalReward()).tolist() == [0.1, 7]
 
 
 def test_games_that_wrappers_end_early_are_not_compared_with_humans():

@@ -10,12 +10,13 @@ from helpers import ROOT
 import atari_dqn
 from atari_dqn.evaluation import pretrained
 from atari_dqn.evaluation.saved import SavedPolicy
+from atari_dqn.evaluation.scores import Protocol
 
 SHIPPED = ROOT / pretrained.PLACE
 
 
 def test_each_has_its_games_name_and_a_score_with_sticky_actions_and_together_they_are_small(cli):
-    rows = {line.split()[0]: line.split()[1:] for line in cli("list", "pretrained")[1].splitlines()[1:-1]}
+    rows = {line.split()[0]: line.split()[1:] for line in cli("list", "pretrained")[1].splitlines()[1:-2]}
     assert list(rows) == sorted(folder.name for folder in SHIPPED.iterdir())
     for game in rows:
         final = json.loads((SHIPPED / game / "final.json").read_text())
@@ -29,6 +30,20 @@ def test_each_has_its_games_name_and_a_score_with_sticky_actions_and_together_th
 )
 def test_they_play(game, least):
     assert atari_dqn.evaluate(game, episodes=2, max_episode_steps=600).mean >= least
+
+
+def test_evaluate_videos_and_the_list_have_one_protocol(cli):
+    listed = json.loads((SHIPPED / "bank_heist/final.json").read_text())["protocol"]
+    protocol = atari_dqn.evaluate("bank_heist", episodes=1).protocol
+    assert protocol == Protocol(**listed) and protocol.epsilon == 0.01
+    assert str(protocol) in cli("list", "pretrained")[1]
+    film = "--video", "a.gif", "--video-seconds", 1
+    for command in ("timeline", "bank_heist", "boxing"), ("inspect", "bank_heist"):
+        assert str(protocol) in "".join(cli(*command, *film)[1:])
+    assert atari_dqn.evaluate("bank_heist", episodes=1, epsilon=0, max_episode_steps=2).protocol.epsilon == 0
+    shutil.copy(SHIPPED / "bank_heist/model.keras", "bare.keras")
+    bare = atari_dqn.evaluate("bare.keras", env="bank_heist", episodes=1, max_episode_steps=2).protocol
+    assert (bare.epsilon, bare.sticky) == (0.01, 0.25)
 
 
 def test_a_game_goes_by_any_spelling_but_a_folder_of_that_name_comes_first(pong_run):

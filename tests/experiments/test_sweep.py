@@ -3,6 +3,7 @@ import os
 import shutil
 import signal
 import sys
+import threading
 from pathlib import Path
 
 import pytest
@@ -160,3 +161,18 @@ def test_the_100k_games_bring_their_protocol_unless_it_is_declined():
 def test_what_breaks_the_100k_protocol_is_refused(setting, value, remedy):
     with pytest.raises(atari_dqn.InputError, match=remedy):
         expand(read_sweep({"games": "atari100k", "settings": {setting: value}}), Path("out"))
+
+
+@pytest.mark.usefixtures("forked_jobs")
+def test_after_ctrl_c_no_run_is_called_running_and_advice_names_the_sweeps_own_flag(cli):
+    grid, run = (
+        {"games": "CartPole-v1", "settings": TINY | {"steps": "1M"}},
+        Path("out/CartPole-v1-default-0"),
+    )
+    main = threading.main_thread().ident
+    threading.Thread(
+        target=lambda: (wait_for(lambda: logged_step(run)), signal.pthread_kill(main, 2))
+    ).start()
+    assert atari_dqn.sweep(grid, "out").states == {run.name: "paused"}
+    Path("grid.toml").write_text(tomli_w.dumps(grid | {"settings": TINY | {"gamma": 0.5}}))
+    assert "another folder with --out" in cli("sweep", "grid.toml", "--out", "out")[2]

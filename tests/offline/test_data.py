@@ -193,14 +193,40 @@ def test_without_next_observations_a_truncated_episode_loses_its_last_step():
         (TABLE.replace("action", "move"), "no column 'action'"),
         (TABLE.replace("-3", "n/a"), "row 4: reward is 'n/a'"),
         (TABLE.replace("-3", "1,000"), "row 4: there are more cells"),
+        ("obs;action;reward;done\n0;0;950;0\n1;1;1.200;1\n", "row 3: reward is '1.200', whose mark"),
         ("episode,obs,action,reward,done\n1,0,0,0,0\n2,0,0,0,0\n1,0,0,0,1\n", "not together"),
     ],
-    ids=range(4),
+    ids=range(5),
 )
 def test_a_doubtful_table_is_refused_with_the_cause(text, cause):
     Path("log.csv").write_text(text)
     with pytest.raises(InputError, match=cause):
         offline.load_data("log.csv")
+
+
+@pytest.mark.parametrize(
+    "top, observation, reward, expected",
+    [
+        ("", "0,5", "1.200", 1200),
+        ("", "0,5", "1.000", 1000),
+        ("", "0,5", "1,200", 1.2),
+        ("", "0.5", "1.200", 1.2),
+        ("", "0.5", "1,200", 1200),
+        ("", "1", "-1.200,5", -1200.5),
+        ('"A title\nof two lines";;;\n', "0,5", "7", 7),
+        ('A 12" screen\r\n"half a quote\r\n', "0,5", "7", 7),
+    ],
+)
+def test_a_table_shows_what_its_marks_mean_and_loses_no_row(top, observation, reward, expected):
+    Path("log.csv").write_text(f"{top}obs_0;action;reward;done\n{observation};0;950;0\n2;1;{reward};1\n")
+    data = offline.load_data("log.csv")
+    assert data.store.column("rewards", data.rows) == pytest.approx([950, expected])
+
+
+def test_labels_are_text():
+    rows = [f"{label},{step},0,1,{int(step == 2)}" for label in ("1.1", "1.10", "01.1") for step in range(3)]
+    Path("log.csv").write_text("\n".join(["episode,obs,action,reward,timeouts,terminated", *rows]))
+    assert len(offline.load_data("log.csv")) == 3
 
 
 @pytest.mark.parametrize("shape", [(1, 84, 84), (84, 84), (4, 84, 84), (84, 84, 4), (3, 2)])

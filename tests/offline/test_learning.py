@@ -4,6 +4,7 @@ import csv
 import itertools
 from pathlib import Path
 
+import gymnasium
 import numpy as np
 import pytest
 from helpers import assert_same_run, files
@@ -107,8 +108,8 @@ def test_the_floor_and_a_clip_that_follows_the_scale_of_the_rewards():
 
 
 def test_offline_dqn_learns_the_optimum_and_resumes_exactly(data, tmp_path):
-    offline.train(data, tmp_path / "straight", steps=3000, **QUICK)
-    offline.train(data, tmp_path / "run", steps=1000, keep_every=500, **QUICK)
+    offline.train(data, tmp_path / "straight", method="dqn", steps=3000, **QUICK)
+    offline.train(data, tmp_path / "run", method="dqn", steps=1000, keep_every=500, **QUICK)
     offline.train(data, tmp_path / "run", steps=3000, keep_every=0, quiet=True)
     assert_same_run(tmp_path / "run", tmp_path / "straight")
     assert atari_dqn.load_agent(tmp_path / "run").act(SEEN[:3]).tolist() == [1, 1, 0]
@@ -119,6 +120,24 @@ def test_offline_dqn_learns_the_optimum_and_resumes_exactly(data, tmp_path):
         atari_dqn.resume(tmp_path / "run")
     with pytest.raises(InputError, match="only to training in an environment"):
         offline.train(data, tmp_path / "new", n_step=3)
+
+
+def test_the_default_method_plays_about_as_well_as_its_data():
+    env, rng, episodes = gymnasium.make("Acrobot-v1"), np.random.default_rng(0), []
+    for seed in range(60):
+        state, steps, over = env.reset(seed=seed)[0], [], False
+        while not over:  # pumps the swing, with a tenth of random actions
+            action = rng.integers(3) if rng.random() < 0.1 else 2 * (state[5] > 0)
+            following, reward, done, cut, _ = env.step(int(action))
+            steps.append((state, action, reward, following, done))
+            state, over = following, done or cut
+        episodes.append(steps)
+    offline.train(episodes, "run", steps=4000, env="Acrobot-v1", threads=1, quiet=True)
+    assert (
+        atari_dqn.evaluate("run", episodes=20).mean
+        > 1.2 * offline.load_data(episodes).returns().mean()
+        > -150
+    )
 
 
 def test_sale_acts_well_and_its_clones_give_the_logging_policy(data):

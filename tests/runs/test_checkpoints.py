@@ -57,9 +57,7 @@ def test_each_write_of_a_save_fails_in_turn(cartpole_run, monkeypatch, tmp_path)
         return None
 
     monkeypatch.setattr(RunState, "write_checkpoint", failing_write)
-    monkeypatch.setattr(
-        "atari_dqn.training.run_state.keras_file", lambda *_: b"slow to make, and not read here"
-    )
+    monkeypatch.setattr(RunState, "policy_file", lambda *_: lambda: b"slow to make, and not read here")
     train(run, steps=160, replay_size=8, warmup_steps=8, n_step=1, checkpoint_seconds=1e-9)
     assert finished and next(failures) > 20
     monkeypatch.undo()
@@ -111,7 +109,7 @@ def test_a_live_run_writes_deleted_segments_and_survives_deleted_curves(cartpole
 
 def test_an_old_shorter_length_does_not_finish_an_extended_run(cartpole_copy):
     atari_dqn.resume(cartpole_copy, steps=500, callbacks=[lambda p: np.int64(p.step) >= 120], quiet=True)
-    with pytest.raises(InputError, match="step 120 of 500"):
+    with pytest.raises(InputError, match="under way at step 120"):
         train(cartpole_copy, steps=100)
 
 

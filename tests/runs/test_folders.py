@@ -3,6 +3,7 @@ import fcntl
 import json
 import os
 import shutil
+import stat
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +11,10 @@ import pytest
 from helpers import files, outcome, train
 
 import atari_dqn
-from atari_dqn import InputError
+from atari_dqn import Config, InputError
 from atari_dqn.experiments.results import read_runs
 from atari_dqn.runs.status import run_info
+from atari_dqn.training.plan import Extras, plan_training
 
 
 @pytest.mark.parametrize(
@@ -30,7 +32,14 @@ def test_what_a_user_kept_of_a_run_is_never_overwritten(kept, cartpole_copy):
 
 def test_a_kill_during_the_first_save_leaves_a_folder_that_starts_again(tmp_path):
     train(tmp_path / "run", steps=2)
-    for name in ("config.toml", "model.keras", "episodes.csv", "metrics.csv", "evaluations.csv"):
+    for name in (
+        "config.toml",
+        "model.keras",
+        "episodes.csv",
+        "metrics.csv",
+        "evaluations.csv",
+        "seconds.txt",
+    ):
         (tmp_path / "run" / name).unlink()
     shutil.rmtree(tmp_path / "run/checkpoints/2"), shutil.rmtree(tmp_path / "run/tensorboard")
     assert train(tmp_path / "run", steps=4).step == 4
@@ -101,3 +110,35 @@ def test_a_file_system_without_locks_trains_with_a_warning(number, monkeypatch, 
     monkeypatch.setattr(fcntl, "flock", unsupported)
     assert train("run", steps=4).status == run_info("run")["status"] == "finished"
     assert "nothing guards" in caplog.text
+
+
+def test_a_share_that_cannot_sync_a_folder_trains(monkeypatch):
+    def fsync(descriptor):
+        if stat.S_ISDIR(os.fstat(descriptor).st_mode):
+            raise OSError(errno.EINVAL, "Invalid argument")
+
+    monkeypatch.setattr(os, "fsync", fsync)
+    assert train("run", steps=4).status == "finished"
+
+
+def default_folder(env, **settings):
+    return plan_training(Config(env=env, **settings), None, Extras()).folder.path.name
+
+
+def test_two_protocols_never_share_a_default_folder():
+    rules = [{}, {"sticky": 0.1}, {"mode": 1}, {"frame_skip": 2}, {"noops": 0}, {"auto_serve": False}]
+    names = [default_folder("pong", **each) for each in rules] + [default_folder("PongNoFrameskip-v4")]
+    words = ["", "sticky-0.1-", "mode-1-", "frame-skip-2-", "no-noops-", "no-auto-serve-", "no-sticky-"]
+    assert names == [f"pong-{word}fast-0" for word in words]
+    assert [default_folder(each) for each in ("ALE/Pong-v5", "Pong-ram-v5")] == [
+        "pong-sticky-fast-0",
+        "pong-sticky-ram-0",
+    ]
+    assert len({default_folder("Pendulum-v1", env_args=each) for each in ({}, {"g": 1}, {"g": 2})}) == 3
+
+
+def test_a_run_under_the_plain_name_goes_on_only_under_its_own_rules():
+    train("saved_models/pong-fast-0", "PongNoFrameskip-v4", steps=2)
+    assert default_folder("PongNoFrameskip-v4") == "pong-fast-0"
+    with pytest.raises(atari_dqn.InputError, match="other rules"):
+        default_folder("pong")

@@ -5,18 +5,17 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import ROOT, outcome, train
+from helpers import ROOT, outcome, stop_at, tiny, train
 
 import atari_dqn
 from atari_dqn import Config, InputError, build_network, offline
-from atari_dqn.config.parts import TORSOS
 from atari_dqn.config.values import value_at
-from atari_dqn.runs.policy_file import stock_settings
 from atari_dqn.runs.status import run_info
 from atari_dqn.spaces import Spaces
 from atari_dqn.training.plan import Extras, plan_training
 
 PRETRAINED, FORMAT_1 = ROOT / "saved_models/pretrained", ROOT / "tests/data/format-1"
+PONG = Spaces((84, 84, 4), tuple("abcdef"))
 
 
 def planned(donor, env="breakout", **settings):
@@ -45,21 +44,29 @@ def test_schedules_that_were_under_way_go_on(pong_run):
         assert value_at(getattr(config, name), step) == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("donor, preset", [(PRETRAINED / "breakout", "fast-v3"), (FORMAT_1, "fast")])
-def test_a_bare_model_gives_its_network(donor, preset):
-    shutil.copy(donor / "model.keras", "bare.keras")
-    bare, whole = planned("bare.keras").config, planned(donor).config
-    network = {"architecture", "width", "hidden", "dueling", "quantiles", "layer_norm", "normalize"}
-    assert bare.model_dump(include=network) == whole.model_dump(include=network)
-    assert bare.preset == preset and value_at(bare.epsilon, 0) == 0.01
+def test_every_policy_file_carries_its_step_its_reward_scale_and_its_head():
+    settings = {"steps": 1000, "head": "categorical", "quantiles": 0, "keep_every": 20}
+    train("donor", "skiing", stop_at(30), **settings)
+    atari_dqn.export("donor", "exported.keras")
+    shutil.copy("donor/policies/20.keras", "kept.keras")
+    for file, step in ("exported.keras", 30), ("kept.keras", 20):
+        plan = planned(file, "skiing")
+        assert (plan.donor.step, plan.config.head) == (step, "categorical")
+        assert value_at(plan.config.epsilon, 0) > 0.99
+    train("run", "skiing", {"init_from": "exported.keras"} | stop_at(0), steps=4)
+    train("run", "skiing", {"init_from": "exported.keras"}, steps=4)
+    assert outcome(Path("run"))["loop"]["typical_reward"]["count"] == 30 + 4
 
 
-@pytest.mark.parametrize("architecture", [name for name, torso in TORSOS.items() if torso.frames])
-def test_the_layers_tell_each_torso_from_the_others(architecture):
-    config = Config(architecture=architecture, width=2, hidden=2)
-    build_network(config, Spaces((84, 84, 4), ("a", "b"))).save("bare.keras")
-    found = stock_settings(Path("bare.keras"))
-    assert (found["architecture"], found["width"]) == (architecture, 2)
+def test_a_file_that_does_not_say_what_it_is_is_not_guessed_at():
+    logits = build_network(tiny("pong", head="categorical", atoms=16, preset="fast-v3"), PONG)
+    logits.set_weights([np.random.default_rng(0).uniform(0.1, 1, w.shape) ** 4 for w in logits.weights])
+    logits.save("bare.keras")
+    plan = planned("bare.keras", "pong")
+    assert plan.donor.step is None and value_at(plan.config.epsilon, 0) == 1
+    with pytest.raises(InputError, match="It does not say which"):
+        train("run", "pong", {"init_from": "bare.keras"}, steps=2)  # its 16 logits would fit 16 quantiles
+    assert train("run", "pong", {"init_from": "bare.keras"}, steps=2, head="categorical", atoms=16).step == 2
 
 
 def test_the_weights_are_the_donors_which_competes_and_the_rate_eases_in(pong_run):

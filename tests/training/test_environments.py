@@ -4,6 +4,7 @@ import os
 import random
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import gymnasium
 import numpy as np
@@ -18,6 +19,7 @@ from atari_dqn.config.resolve import resolve
 from atari_dqn.envs.environment import Environment
 from atari_dqn.runs.folder import RunFolder
 from atari_dqn.runs.status import run_info
+from atari_dqn.training.plan import Extras, plan_new
 
 
 class Squares(gymnasium.Env):
@@ -225,3 +227,55 @@ def test_an_error_in_a_worker_is_shown(cli):
 def test_an_instance_in_place_of_a_factory():
     with pytest.raises(InputError, match="makes a new environment"):
         train("run", "", {"env_factory": Corridor()})
+
+
+class Flashes(gymnasium.Env):
+    """Shows another brightness at each step."""
+
+    observation_space, action_space = (
+        gymnasium.spaces.Box(0, 255, (84, 84), np.uint8),
+        gymnasium.spaces.Discrete(2),
+    )
+
+    def reset(self, *, seed=None, options=None):
+        self.time = 0
+        return np.zeros((84, 84), np.uint8), {}
+
+    def step(self, action):
+        self.time += 1
+        return np.full((84, 84), 10 * max(0, self.time - 15) % 250, np.uint8), 0.0, False, False, {}
+
+
+@pytest.mark.parametrize("frames, axis", [(2, 0), (3, 0), (3, 2), (8, 0)])
+def test_of_any_stack_of_grey_frames_the_newest_is_seen(frames, axis):
+    def stacked():
+        env = gymnasium.wrappers.FrameStackObservation(Flashes(), frames)
+        space = gymnasium.spaces.Box(0, 255, np.moveaxis(env.observation_space.low, 0, axis).shape, np.uint8)
+        return gymnasium.wrappers.TransformObservation(env, lambda stack: np.moveaxis(stack, 0, axis), space)
+
+    env = Environment(plan_new({}, Extras({"env_factory": stacked})).config, stacked)
+    env.start(1)
+    for _ in range(20):
+        env.step(0)
+    assert env.observation[0, 0].tolist() == [20, 30, 40, 50]
+
+
+def test_an_environment_that_takes_seed_0_for_none_is_reproducible():
+    class Careless(Corridor):
+        def reset(self, *, seed=None, options=None):
+            return super().reset(seed=seed or int(np.random.default_rng().integers(2**30)))
+
+        def step(self, action):
+            return int(self.np_random.integers(10, 15)), 0.0, False, False, {}
+
+    for run in "one", "other":
+        train(run, "", {"env_factory": Careless}, steps=30)
+    assert run_info("one")["exact"]
+    assert_same_run(Path("one"), Path("other"))
+
+
+def test_an_id_of_the_old_gym_gets_the_cause(cli, monkeypatch):
+    monkeypatch.setitem(sys.modules, "gym", SimpleNamespace(spec={"SuperMarioBros-v0": "a spec"}.__getitem__))
+    status, _, error = cli("train", "SuperMarioBros-v0")
+    assert status == 2 and "old `gym`" in error and "shimmy" in error and "Did you mean" not in error
+    assert "Did you mean" in cli("train", "pnog")[2]

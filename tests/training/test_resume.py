@@ -38,7 +38,7 @@ import keras  # isort: skip
         ("Pendulum-v1", {"update_every": 1}),
         ("CartPole-v1", {"quantiles": 5, "munchausen": 0.9, "prioritized": True, "update_every": 1}),
         ("boxing", {"optimizer": "soap-v2", "anneal_steps": 100}),
-        ("CartPole-v1", {"head": "categorical", "noisy": True, "reset_every": 50}),
+        ("CartPole-v1", {"head": "categorical", "noisy": True, "reset_every": 50, "average": 0}),
         ("CartPole-v1", {"head": "hl_gauss", "td_lambda": 0.7}),
         ("CartPole-v1", {"head": "implicit", "quantiles": 4}),
         *(

@@ -1,9 +1,13 @@
+import itertools
 import os
 import signal
+import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
-from helpers import assert_same_run, flags, launch, logged_step, train, wait_for
+from gymnasium.envs.classic_control import CartPoleEnv
+from helpers import assert_same_run, flags, launch, logged_step, outcome, train, wait_for
 
 import atari_dqn
 from atari_dqn.evaluation.arena import Arena
@@ -101,3 +105,66 @@ def test_max_time_pauses_with_status_75(cli):
     status, output, _ = cli("train", "CartPole-v1", *flags(steps="1M"), "--max-time", "0.5s")
     assert status == 75 and "resume saved_models/CartPole-v1-cartpole-0" in output
     assert run_info("saved_models/CartPole-v1-cartpole-0")["status"] == "paused"
+
+
+ENGINE = """
+import subprocess, time, gymnasium, numpy as np
+
+class Engine(gymnasium.Env):
+    observation_space, action_space = gymnasium.spaces.Box(0, 1, (1,)), gymnasium.spaces.Discrete(2)
+    def __init__(self):
+        self.child = subprocess.Popen(["cat"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
+    def reset(self, *, seed=None, options=None):
+        return np.zeros(1, np.float32), {}
+    def step(self, action):
+        time.sleep(0.003)
+        self.child.stdin.write(b"%d" % action)
+        echo = float(self.child.stdout.read(1))
+        return np.float32([echo]), echo, False, False, {}
+    def close(self):
+        self.child.stdin.write(b"bye")
+        self.child.terminate(), self.child.wait()
+
+gymnasium.register("Engine-v0", Engine, max_episode_steps=7)
+"""
+
+
+def test_a_signal_that_also_ends_the_simulator_saves_and_resumes_exactly():
+    Path("engine.py").write_text(ENGINE)
+    run, step = Path("run"), 0
+    for number in signal.SIGTERM, signal.SIGINT:
+        process = launch("train", "engine:Engine-v0", "--run", run, *flags(steps="1M"))
+        wait_for(lambda: logged_step(run) > step + 25)  # noqa: B023
+        os.killpg(process.pid, number)
+        process.join()
+        assert process.exitcode == 128 + number and run_info(run)["step"] >= logged_step(run) > step
+        step = run_info(run)["step"]
+    for folder in run, "straight":
+        train(folder, "engine:Engine-v0", steps=step + 20)
+    assert_same_run(run, Path("straight"))
+
+
+@pytest.mark.parametrize("method, calls", [("step", 61), ("step", 62), ("reset", 12)])
+def test_a_tick_that_an_environment_broke_off_is_ended_by_the_next_launch(method, calls, monkeypatch):
+    settings, counted = {"max_episode_steps": 7, "prioritized": True}, itertools.count(1)
+    train("straight", **settings)
+    original, begun = getattr(CartPoleEnv, method), []
+
+    def failing(*arguments, **options):
+        if begun and next(counted) == calls:
+            raise BrokenPipeError
+        return original(*arguments, **options)
+
+    monkeypatch.setattr(CartPoleEnv, method, failing)
+    with pytest.raises(BrokenPipeError):
+        train("run", extras={"callbacks": [begun.append]}, **settings)
+    assert "broken_off" in outcome(Path("run"))["loop"] and train("run", **settings).status == "finished"
+    assert_same_run(Path("run"), Path("straight"))
+
+
+def test_in_a_notebook_stop_saves_and_ends_the_cell(monkeypatch):
+    monkeypatch.setitem(sys.modules, "IPython", SimpleNamespace(get_ipython=object))
+    with pytest.raises(KeyboardInterrupt):
+        for seed in range(2):
+            train(f"run-{seed}", extras=send_at(10, signal.SIGINT), seed=seed)
+    assert run_info("run-0")["step"] == 10 and not Path("run-1").exists()
