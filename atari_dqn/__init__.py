@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from atari_dqn.evaluation.saved import load_agent
     from atari_dqn.experiments.report import report
     from atari_dqn.experiments.sweep import sweep
+    from atari_dqn.experiments.verdicts import verdict
     from atari_dqn.replay.buffer import ReplayBuffer
     from atari_dqn.state import load_state, save_state
     from atari_dqn.training.jobs import resume, train
@@ -49,6 +50,7 @@ __all__ = [
     "report",
     "td_loss",
     "Hook",
+    "verdict",
 ]
 
 # Imported on first use, so that workers, `--help` and `info` do not wait for TensorFlow.
@@ -74,6 +76,7 @@ _MODULES = {
     "load_player": "evaluation.player",
     "sweep": "experiments.sweep",
     "report": "experiments.report",
+    "verdict": "experiments.verdicts",
 }
 
 _startup.prepare_for_tensorflow()

@@ -37,6 +37,11 @@ def _as_cell(value: Any) -> Any:
     return f"'{value}" if looks_like_formula else value
 
 
+def as_written(cell: str) -> str:
+    """The text that `write_csv` was given."""
+    return cell[1:] if _as_cell(cell[1:]) == cell else cell
+
+
 @contextmanager
 def plot(
     paths: Path | Sequence[Path], panels: int, columns: int = 3, size: tuple[float, float] | None = None

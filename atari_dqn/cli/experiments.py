@@ -10,7 +10,9 @@ from atari_dqn.runs.status import PAUSED
 def add_commands(commands: Any) -> None:
     parser = common.add_command(commands, "sweep", sweep)
     parser.add_argument(
-        "file", metavar="FILE.toml", help="games, seeds, [settings], [variants.NAME], [slurm]"
+        "file",
+        metavar="FILE.toml",
+        help="games, seeds, [settings], [variants.NAME] or [factors.NAME], [slurm]",
     )
     parser.add_argument("--out", metavar="DIR", help="where the runs go [saved_models/FILE]")
     parser.add_argument("--jobs", type=int, metavar="N", help="local runs at once [as the cores allow]")
@@ -20,13 +22,15 @@ def add_commands(commands: Any) -> None:
     )
 
     parser = common.add_command(commands, "report", report)
-    parser.add_argument("paths", nargs="+", metavar="DIR", help="run folders, or folders of runs")
-    parser.add_argument("--out", required=True, metavar="FOLDER", help="where the page, plots and tables go")
+    parser.add_argument(
+        "paths", nargs="+", metavar="DIR", help="run folders, folders of runs, or results.csv"
+    )
+    parser.add_argument("--out", metavar="FOLDER", help="where the page, plots and tables go [nowhere]")
     parser.add_argument("--plots", default="png", metavar="FORMAT", help="also save the plots as svg or pdf")
 
 
 def sweep(arguments: Namespace) -> int:
-    """Train games x seeds x variants. The same command again continues."""
+    """Train many runs, with variants or factors. The same command again continues."""
     from atari_dqn.experiments.sweep import sweep
 
     result = sweep(**common.picked(arguments, "file out slurm jobs wait"))
@@ -37,8 +41,14 @@ def sweep(arguments: Namespace) -> int:
 
 
 def report(arguments: Namespace) -> int:
-    """Write a page of curves, final scores and statistics."""
-    from atari_dqn.experiments.report import report
+    """Say which ideas help, and write a page of curves, final scores and statistics."""
+    from atari_dqn.experiments.report import write_report
+    from atari_dqn.experiments.results import read_runs
+    from atari_dqn.experiments.verdicts import verdicts
 
-    print(f"The report is in {report(arguments.paths, arguments.out, plots=arguments.plots)}.")
+    runs = read_runs(arguments.paths)
+    page = arguments.out and write_report(runs, arguments.out, arguments.plots)
+    print("\n".join(map(str, verdicts(runs))) or "There is one variant, so there is nothing to compare.")
+    if page:
+        print(f"The report is in {page}.")
     return 0

@@ -48,6 +48,10 @@ class Seeded(Group):
     seed: Count = setting(0, "seed of every random stream", lt=2**30)
 
 
+class WithOwn(Seeded):
+    own: Table = setting({}, "hyperparameters of your own parts, as a JSON object", needs="online")
+
+
 class Clock(Seeded):
     warmup_steps: Count = setting(1_000, "steps played before learning starts", needs="online")
 
@@ -56,7 +60,7 @@ class Clock(Seeded):
         return step - self.warmup_steps
 
 
-class EnvSettings(Seeded):
+class EnvSettings(WithOwn):
     """environment"""
 
     env: str = setting("", "Atari game, Gymnasium id, or module:Id-v0")
@@ -270,12 +274,11 @@ class EvaluationSettings(Seeded):
     )
 
 
-class RunSettings(Seeded):
+class RunSettings(WithOwn):
     """run"""
 
     preset: Annotated[str, LowerCase] = setting("", "named set of defaults; chosen for the environment")
     label: str = setting("", "name of the run in reports and in its default folder", free=True, max_length=80)
-    own: Table = setting({}, "hyperparameters of your own parts, as a JSON object", needs="online")
     steps: PositiveCount = setting(100_000, "length of the run, in steps", free=True)
     budget: Seconds = setting(
         0, "or its length in time worked, such as 5m or 8h; 0 is off", needs="online", free=True

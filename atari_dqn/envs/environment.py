@@ -57,7 +57,7 @@ def make_game(settings: EnvSettings, factory: EnvFactory | None = None, renderin
         env = make_registered(settings.env, settings.env_args | limit, renders)
     else:
         raise InputError('No environment is named. Give one, such as env="pong".')
-    env = wrapping(env) if wrapping else env
+    env = wrapping(env, settings.own) if wrapping else env
     return WrappedGame(env, settings, rendering) if settings.wrapped else GymGame(env, settings)
 
 

@@ -72,6 +72,9 @@ class Environments:
         self.observations = self._stacks.observations() if self.finished else reached
         return steps
 
+    def workers_cpu_seconds(self) -> float:
+        return sum(self._call("cpu_seconds")) if self.workers else 0.0
+
     def save(self) -> State:
         episodes = self._of_each("save")
         return {"episodes": episodes, "signature": snapshots.signature(episodes, self._config)}

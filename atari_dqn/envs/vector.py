@@ -1,5 +1,6 @@
 """The environments of one process. Each starts its next episode as soon as one ends."""
 
+import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -73,6 +74,9 @@ class EnvironmentVector:
                 self._start_episode(index)
                 finished.append((episode, env.recent[-1]))
         return Stepped([*map(tuple, feedbacks)], frames, finished, infos)
+
+    def cpu_seconds(self) -> float:
+        return time.process_time()
 
     def save(self) -> list[State]:
         return [env.save() | {"started": self._started[index]} for index, env in self._envs.items()]

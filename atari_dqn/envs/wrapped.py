@@ -15,6 +15,7 @@ from atari_dqn.envs.atari import FRAMES_PER_STEP, MAX_FRAMES, AtariGame
 from atari_dqn.envs.game import Feedback, Shot
 from atari_dqn.envs.gym import GymGame
 from atari_dqn.errors import InputError, blame_environment
+from atari_dqn.hyperparameters import bound
 
 OBSERVE = {"rgb": "color", "grayscale": "gray", "ram": "ram"}
 TRIES = 4  # of each action, since a wrapper may now and then pass on another
@@ -31,9 +32,9 @@ class Wrapping:
     wrapper: Callable[[gymnasium.Env], gymnasium.Env]
     factory: Callable[..., gymnasium.Env] | None = None
 
-    def __call__(self, env: gymnasium.Env) -> gymnasium.Env:
+    def __call__(self, env: gymnasium.Env, own: dict[str, Any]) -> gymnasium.Env:
         try:
-            wrapped = self.wrapper(env)
+            wrapped = bound(self.wrapper, own)(env)
         except Exception as error:
             blame_environment(error, "Your wrapper")
             raise

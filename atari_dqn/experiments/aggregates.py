@@ -92,9 +92,9 @@ def draw_profiles(found: list[Comparison], paths: Sequence[Path]) -> None:
                     {"zorder": 3} if runs else {"linewidth": 1, "linestyle": "--"}
                 )
                 axes.plot(thresholds, statistics.profile(scores, thresholds), label=f" {name}", **style)
-                if (samples := statistics.resampled(scores)) is not None:
-                    band = np.percentile(statistics.profile(samples, thresholds), [2.5, 97.5], axis=0)
-                    axes.fill_between(thresholds, *band, color=f"C{place}", alpha=0.2, linewidth=0)
+                if runs:
+                    band = statistics.share_interval(statistics.profile(scores, thresholds), scores)
+                    axes.fill_between(thresholds, *band, color=f"C{place}", alpha=0.12, linewidth=0)
             axes.set(
                 title=_title(comparison), xlabel="human-normalised score", ylabel="share of runs above it"
             )

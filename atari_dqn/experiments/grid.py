@@ -1,12 +1,14 @@
-"""A sweep file: games x seeds x variants of settings."""
+"""A sweep file: games x seeds x variants of settings, or so many runs with factors on and off."""
 
 import math
+import re
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 import tomli_w
 from pydantic import (
@@ -19,19 +21,28 @@ from pydantic import (
     model_validator,
 )
 
-from atari_dqn.config.config import LENGTHS, Config, overlaid
+from atari_dqn.config.config import LENGTHS, Config, free_settings, overlaid
 from atari_dqn.config.files import plain_keys, preset_family, read_toml
 from atari_dqn.config.values import Count, as_typed
 from atari_dqn.envs import names
 from atari_dqn.errors import InputError, suggest
 from atari_dqn.experiments.atari100k import under_protocol
+from atari_dqn.experiments.factors import refuse_clashes, trials, with_factors
 from atari_dqn.experiments.published import benchmark_name, game_set
+from atari_dqn.experiments.rows import as_text
 from atari_dqn.runs.folder import RunFolder, file_name
 from atari_dqn.state import write_bytes
 from atari_dqn.training.own_parts import CALLBACK, KINDS, load_callbacks, load_parts
 from atari_dqn.training.plan import Extras, plan_new, plan_training, spelled_settings
 
 MOST_RUNS = 1_000  # the default limit of a Slurm job array
+# These change no score, or have a column of their own.
+NO_RECIPE = {"env", "seed", "threads"} | free_settings() - {
+    *LENGTHS,
+    "target_score",
+    "final_episodes",
+    "eval_epsilon",
+}
 
 
 def _listed(value: Any) -> list[Any]:
@@ -55,6 +66,8 @@ class SweepFile(BaseModel):
     settings: dict[str, Any] = {}
     variants: dict[str, dict[str, Any]] = {}
     slurm: dict[str, Any] = {}
+    factors: Annotated[dict[str, dict[str, Any]], AfterValidator(plain_keys)] = {}
+    runs: Count = 0
 
     @model_validator(mode="before")
     @classmethod
@@ -74,6 +87,9 @@ class Cell:
     parts: dict[str, str]  # the user's own, as module:name
     callbacks: list[str]
     init_from: str | None
+    recipe: str  # what the sweep file says of it, as its row holds it
+    code: str  # the hash of its own parts
+    factors: dict[str, bool]
 
     @property
     def name(self) -> str:
@@ -114,46 +130,93 @@ def read_sweep(file: str | Path | dict[str, Any]) -> SweepFile:
         ) from None
 
 
+class _Wanted(NamedTuple):
+    game: str
+    seed: int
+    variant: str
+    settings: dict[str, Any]
+    factors: dict[str, bool]
+
+
 def expand(sweep: SweepFile, out: Path) -> list[Cell]:
     """Checks every run as `train` would, so that one bad cell is refused before any starts."""
-    variants = _variants(sweep)
     cells: dict[str, Cell] = {}
-    for seed, game, variant in product(sweep.seeds, sweep.games, variants):
-        settings = dict(variants[variant])
-        if settings.keys() & {"env", "seed"}:
+    for wanted in _by_factors(sweep) if sweep.factors or sweep.runs else _by_variants(sweep):
+        if wanted.settings.keys() & {"env", "seed"}:
             raise InputError(
                 "In a sweep, `games` and `seeds` set env and seed. Remove them from the settings."
             )
-        spelled = names.canonical({"env": game})["env"]
-        name = file_name(f"{spelled}-{variant}-{seed}")
+        game = names.canonical({"env": wanted.game})["env"]
+        name = file_name(f"{game}-{'factors' if wanted.factors else wanted.variant}-{wanted.seed}")
         if name.lower() in cells:
             raise InputError(f"Two runs would share the folder {name}. Remove or rename one of them.")
-        parts = {kind: str(settings.pop(kind)) for kind in KINDS if kind in settings}
-        folder, named, donor = (
-            RunFolder(out / name),
-            settings.pop(CALLBACK, []),
-            settings.pop("init_from", None),
-        )
-        callbacks = [str(each) for each in _listed(named)]
-        if donor is not None:
-            donor = str(donor).replace("{game}", spelled).replace("{seed}", str(seed))
         try:
-            load_callbacks(callbacks)
-            # One thread unless asked: runs share the cores, and give the same bits wherever they run.
-            config = Config(**{"threads": 1} | settings | {"env": game, "seed": seed})
-            extras = Extras(load_parts(**parts), init_from=donor)
-            if sweep.protocol == "atari100k":
-                config = under_protocol(config, partial(_as_new, extras=extras))
-            given, resolved = _resolve(config, folder, extras)
-            if config.budget and not config.preset and preset_family(resolved.preset) in ("fast", "long"):
-                raise InputError(
-                    "Name a preset beside the budget, or runs of one variant might choose differently."
-                )
+            cells[name.lower()] = _cell(wanted, RunFolder(out / name), sweep.protocol)
         except InputError as error:
             # As written for the command line, where a sweep's folder has another flag than a run's.
             raise InputError(f"{name}: {error.args[0].replace('--run', '--out')}") from error
-        cells[name.lower()] = Cell(variant, folder, given, resolved, parts, callbacks, donor)
     return list(cells.values())
+
+
+def _cell(wanted: _Wanted, folder: RunFolder, protocol: str) -> Cell:
+    settings, game = dict(wanted.settings), names.canonical({"env": wanted.game})["env"]
+    parts = {kind: str(settings.pop(kind)) for kind in KINDS if kind in settings}
+    callbacks, donor = (
+        [str(each) for each in _listed(settings.pop(CALLBACK, []))],
+        settings.pop("init_from", None),
+    )
+    others = parts | ({} if donor is None else {"init_from": donor})
+    if donor is not None:
+        donor = str(donor).replace("{game}", game).replace("{seed}", str(wanted.seed))
+    load_callbacks(callbacks)
+    # One thread unless asked: runs share the cores, and give the same bits wherever they run.
+    config = Config(**{"threads": 1} | settings | {"env": wanted.game, "seed": wanted.seed})
+    extras = Extras(load_parts(**parts), init_from=donor)
+    if protocol == "atari100k":
+        config = under_protocol(config, partial(_as_new, extras=extras))
+    given, resolved = _resolve(config, folder, extras)
+    if config.budget and not config.preset and preset_family(resolved.preset) in ("fast", "long"):
+        raise InputError("Name a preset beside the budget, or runs of one variant might choose differently.")
+    recipe = {name: each for name, each in names.canonical(config.given()).items() if name not in NO_RECIPE}
+    code = " ".join("{python}:{code}".format(**mark) for mark in extras.marks.values())
+    facts = as_text(dict(sorted((recipe | others).items()))), code, wanted.factors
+    return Cell(wanted.variant, folder, given, resolved, parts, callbacks, donor, *facts)
+
+
+def _by_factors(sweep: SweepFile) -> Iterator[_Wanted]:
+    """Every run has a seed of its own, so that a factor that changes nothing still makes another run."""
+    if not (sweep.factors and sweep.runs):
+        raise InputError(
+            "[factors.NAME] tables and a number of `runs` go together. Give both, as in runs = 16."
+        )
+    tables = [plain_keys(sweep.settings), *map(plain_keys, sweep.factors.values())]
+    if (
+        sweep.variants
+        or sweep.seeds[1:]
+        or any(_is_choice(*each) for table in tables for each in table.items())
+    ):
+        raise InputError(
+            "Beside factors, `runs` makes the seeds and the variants. Remove [variants] and lists of values, "
+            "and give at most one seed, which is the first."
+        )
+    if unfit := [name for name in sweep.factors if not re.fullmatch(r"\w+", name)]:
+        raise InputError(f"Name a factor with letters, digits, - and _ only, unlike '{unfit[0]}'.")
+    refuse_clashes(sweep.factors)
+    _refuse_too_many(max(sweep.runs, 2 * len(sweep.factors)))
+    for game, number, on in trials(sweep.games, list(sweep.factors), sweep.runs):
+        chosen = [name for name in on if on[name]]
+        settings = with_factors(tables[0], [sweep.factors[name] for name in chosen])
+        yield _Wanted(game, sweep.seeds[0] + number, "+".join(chosen) or "none", settings, on)
+
+
+def _by_variants(sweep: SweepFile) -> Iterator[_Wanted]:
+    for seed, game, (variant, settings) in product(sweep.seeds, sweep.games, _variants(sweep).items()):
+        yield _Wanted(game, seed, variant, settings, {})
+
+
+def _refuse_too_many(runs: int) -> None:
+    if runs > MOST_RUNS:
+        raise InputError(f"A sweep has at most {MOST_RUNS:,} runs, not {runs:,}. Split it.")
 
 
 def _variants(sweep: SweepFile) -> dict[str, dict[str, Any]]:
@@ -167,8 +230,7 @@ def _variants(sweep: SweepFile) -> dict[str, dict[str, Any]]:
         for name, table in tables.items()
     }
     per_game = sum(math.prod(map(len, choices.values())) for choices in lists.values())
-    if (count := len(sweep.games) * len(sweep.seeds) * per_game) > MOST_RUNS:
-        raise InputError(f"A sweep has at most {MOST_RUNS:,} runs, not {count:,}. Split it.")
+    _refuse_too_many(len(sweep.games) * len(sweep.seeds) * per_game)
     variants = {}
     for name, choices in lists.items():
         for values in product(*choices.values()):

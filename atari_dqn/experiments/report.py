@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Sequence
+from dataclasses import replace
 from html import escape
 from pathlib import Path
 from string import Template
@@ -10,18 +11,26 @@ from typing import Any
 from atari_dqn.errors import InputError
 from atari_dqn.evaluation.scores import written
 from atari_dqn.experiments import aggregates, curves, tables, typeset
+from atari_dqn.experiments.effect_plot import draw_effects
 from atari_dqn.experiments.published import CREDIT
-from atari_dqn.experiments.results import read_runs
+from atari_dqn.experiments.results import Run, read_runs
+from atari_dqn.experiments.verdicts import verdicts
 from atari_dqn.output import make_folder, write_csv
 from atari_dqn.state import write_bytes
 
+MIXED = "all mixes of the factors"
+VERDICTS = (
+    "A factor is a mean over the games, from final scores. An idea is better or worse only if its 95% "
+    "interval leaves out 1, which one useless idea in twenty does by chance."
+)
 FINAL = (
     "Each finished run's last policy on reserved seeds: mean and standard deviation over runs. "
     "An unfinished run has no final score."
 )
 IQM = (
     "The interquartile mean (IQM) and other aggregates of human-normalised final scores, where 0 is random "
-    "play and 1 the human reference. Intervals resample the seeds within each game, and need at least two. "
+    "play and 1 the human reference. An interval needs two seeds of every game, and is wide with few. "
+    ""
     "A published agent counts with its mean on each game. Rows can be compared "
     f"only if they have the same games. {typeset.CAPPED_NOTE}"
 )
@@ -42,7 +51,8 @@ AGGREGATE_PLOTS = {
     ),
     "profiles": (
         "Performance profiles",
-        "The share of runs above each score. Dashed lines are published agents, by their mean on each game.",
+        "The share of runs above each score, in its 95% interval. "
+        "Dashed lines are published agents, by their mean on each game.",
         aggregates.draw_profiles,
     ),
 }
@@ -51,24 +61,38 @@ PLOT_FORMATS = ("png", "svg", "pdf")
 
 def report(paths: str | Path | Sequence[str | Path], out: str | Path, *, plots: str = "png") -> Path:
     """Returns the page. `plots` is a format in which the plots are also saved: svg or pdf."""
+    return write_report(read_runs(paths), out, plots)
+
+
+def write_report(runs: list[Run], out: str | Path, plots: str) -> Path:
     if (plots := plots.lower()) not in PLOT_FORMATS:
         raise InputError(f"--plots must be one of {', '.join(PLOT_FORMATS)}, not {plots}.")
-    runs, out = read_runs(paths), Path(out).expanduser()
+    out = Path(out).expanduser()
+    kinds, judged = {"png", plots}, verdicts(runs)
     make_folder(out)
     scores = tables.final_scores(runs)
     write_csv(out / "scores.csv", scores)
     write_csv(out / "runs.csv", tables.single_runs(runs))
+    # Each mix of factors has only a run or two, so the mixes are not set against each other.
+    runs, variants = (
+        [replace(run, variant=MIXED) if run.factors else run for run in runs],
+        [run for run in runs if not run.factors],
+    )
     write_bytes(out / "scores.md", typeset.markdown(paper := tables.for_a_paper(runs)).encode())
     write_bytes(out / "scores.tex", typeset.latex(paper).encode())
-    sections = [
-        _table("Across games", IQM, tables.across_games(runs)),
-        _table("Probability of improvement", IMPROVEMENT, tables.improvements(runs)),
+    sections = [f"<h2>Verdicts</h2><p>{VERDICTS}</p>"] * bool(judged)
+    sections += [f'<p class="verdict">{escape(str(each))}</p>' for each in judged]
+    if any(each.factor for each in judged):
+        draw_effects(judged, [out / f"effects.{kind}" for kind in kinds])
+        sections.append(_figure("Effects", "", out / "effects.png"))
+    sections += [
+        _table("Across games", IQM, tables.across_games(variants)),
+        _table("Probability of improvement", IMPROVEMENT, tables.improvements(variants)),
         _table("Final scores", FINAL, scores),
         _table("Published scores", "", _by_game(tables.published(runs))),
-        _table("Settings that differ", "", tables.settings_that_differ(runs)),
+        _table("Settings that differ", "", tables.settings_that_differ(variants)),
     ]
-    kinds = {"png", plots}
-    if compared := [comparison for comparison in aggregates.compare(runs) if len(comparison.games) > 1]:
+    if compared := [comparison for comparison in aggregates.compare(variants) if len(comparison.games) > 1]:
         for name, (title, note, draw) in AGGREGATE_PLOTS.items():
             draw(compared, [out / f"{name}.{kind}" for kind in kinds])
             sections.append(_figure(title, note, out / f"{name}.png"))

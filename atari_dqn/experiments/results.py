@@ -1,9 +1,9 @@
-"""Reads run folders for a report, and sorts them into variants."""
+"""Reads run folders and tables of results for a report, and sorts them into variants."""
 
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from operator import attrgetter
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,8 +12,8 @@ from atari_dqn.config.config import applicable, free_settings
 from atari_dqn.config.values import as_typed, short_duration
 from atari_dqn.envs import names
 from atari_dqn.errors import InputError
-from atari_dqn.evaluation.scores import REFERENCE_FRAMES, Protocol, human_normalized
-from atari_dqn.experiments.sweep import VARIANTS_FILE
+from atari_dqn.evaluation.scores import REFERENCE_FRAMES, Protocol, human_normalized, reference_scores
+from atari_dqn.experiments import rows
 from atari_dqn.runs.changes import describe_change
 from atari_dqn.runs.checkpoints import Checkpoints
 from atari_dqn.runs.folder import Identity, RunFolder, runs_in
@@ -26,6 +26,7 @@ from atari_dqn.training.own_parts import KINDS
 
 log = logging.getLogger("atari_dqn")
 
+VARIANTS_FILE, FACTORS_FILE = "sweep.json", "factors.json"
 Key = TypeVar("Key", bound=Hashable)
 NOT_A_VARIANT = {"env", "seed", "threads"} | free_settings() - {"steps", "target_score"}
 
@@ -44,6 +45,11 @@ class Run:
     seed: int
     origin: tuple[str, str]  # the hashes of its donor and of its logged data, if it has them
     capped: int  # the episodes of its final score that were cut off
+    random: float | None  # the score of random play under its protocol
+    cpu_seconds: float | None
+    cpu: str
+    factors: dict[str, bool]
+    has_folder: bool = True  # and not just a row, which has no logs, and only some of the settings
 
     @property
     def family(self) -> str:
@@ -116,26 +122,93 @@ def comparisons(runs: Sequence[Run]) -> list[list[Run]]:
 
 
 def differing_settings(runs: Sequence[Run]) -> list[str]:
+    runs = [run for run in runs if run.has_folder]
     names = dict.fromkeys(name for run in runs for name in run.settings if name not in NOT_A_VARIANT)
     return [name for name in names if len({run.settings[name] for run in runs if name in run.settings}) > 1]
 
 
 def read_runs(paths: str | Path | Sequence[str | Path]) -> list[Run]:
-    """Each path is a run, or a folder of runs such as a sweep."""
-    folders: dict[Path, RunFolder] = {}
+    """Each path is a run, a folder of runs such as a sweep, or a sweep's table. A sweep keeps its order."""
+    found: dict[Path, Run] = {}
+    recipes: dict[Path, str] = {}
     for path in [paths] if isinstance(paths, str | Path) else paths:
         top = RunFolder(path)
-        found = [top] if top.exists() else runs_in(top.path)
-        if not found:
-            raise InputError(f"{path} holds no run. Give run folders, or the folder of a sweep.")
-        folders |= {folder.path.resolve(): folder for folder in found}
-    return _without_copies(_name_variants([_read(path, folder) for path, folder in folders.items()]))
+        table = top.path if top.path.is_file() else top.path / rows.FILE
+        by_name = {row["run"] or f"{table.stem} {n}": row for n, row in enumerate(rows.read_rows(table), 1)}
+        folders = {each.path.resolve(): each for each in ([top] if top.exists() else runs_in(top.path))}
+        if not (folders or by_name):
+            raise InputError(f"{path} holds no run. Give run folders, a sweep's folder, or its {rows.FILE}.")
+        home = top.path.resolve()  # the runs of a table that is named itself are told apart by its name
+        alone = {home / name: _from_row(name, row) for name, row in by_name.items()}
+        recipes |= {home / name: row["recipe"] for name, row in by_name.items()}
+        here = alone | {place: _read(place, folder) for place, folder in folders.items()}
+        order = [home / name for name in _noted(home / VARIANTS_FILE)]
+        found |= {place: here[place] for place in [*order, *here] if place in here}
+    return _without_copies(_name_variants(_apart_by_recipe(found, recipes)))
+
+
+def _apart_by_recipe(runs: dict[Path, Run], recipes: dict[Path, str]) -> list[Run]:
+    """Two sweeps may use one name for other settings. A row cannot show how, so the sweep's name is added."""
+    by_variant = defaultdict(set)
+    for place, run in runs.items():
+        by_variant[run.family, run.variant].add(recipes.get(place))
+    unclear = {
+        run.variant
+        for run in runs.values()
+        if not run.has_folder and len(by_variant[run.family, run.variant] - {None}) > 1
+    }
+    return [
+        replace(run, variant=f"{run.variant} ({place.parent.stem})") if run.variant in unclear else run
+        for place, run in runs.items()
+    ]
+
+
+def _noted(file: Path) -> dict[str, Any]:
+    return read_json(file) if file.is_file() else {}
+
+
+def _from_row(name: str, row: rows.Row) -> Run:
+    game, protocol, recipe = (
+        names.canonical({"env": row["game"]})["env"],
+        rows.protocol_of(row),
+        rows.from_text(row["recipe"]),
+    )
+    rules = asdict(protocol) if protocol and protocol.sticky is not None else {}
+    rules |= {"wrapped": "yes" * bool(rules.get("wrapped"))}
+    if rules.get("frame_pool") == names.needs(game).get("frame_pool", Protocol.frame_pool):
+        rules["frame_pool"] = "usual"
+    rules["auto_serve"] = recipe.get("auto_serve", True)  # the protocol also says no where there is no FIRE
+    return Run(
+        name=name,
+        game=game,
+        variant=row["variant"],
+        settings={setting: as_typed(value) for setting, value in rules.items()},
+        step=row["step"] or 0,
+        finished=True,
+        final_score=row["score"],
+        protocol=protocol,
+        logs={log: parse_log(b"", log, Path()) for log in COLUMNS},
+        seed=row["seed"],
+        origin=(recipe.get("init_from", ""), name * (row["seed"] is None)),
+        capped=row["capped"] or 0,
+        random=_random_play(game, row["random"]),
+        cpu_seconds=row["cpu_seconds"],
+        cpu=row["cpu"],
+        factors=rows.factors_of(row),
+        has_folder=False,
+    )
+
+
+def _random_play(game: str, measured: float | None) -> float | None:
+    return reference_scores(game).get("random") if measured is None else measured
 
 
 def _without_copies(runs: list[Run]) -> list[Run]:
     """The same settings and seed are one sample, however many folders hold it. The furthest one counts."""
     kept: list[Run] = []
-    for same in group(runs, lambda run: (run.game, run.variant, run.seed, run.origin)).values():
+    for same in group(
+        runs, lambda run: (run.game, run.variant, run.seed, run.origin, *run.factors.items())
+    ).values():
         furthest, *others = sorted(same, key=lambda run: (-run.step, run.protocol is None))
         kept.append(furthest)
         protocols = {None, furthest.protocol}
@@ -159,8 +232,7 @@ def _read(path: Path, folder: RunFolder) -> Run:
     else:
         final = final_score(folder)
         step, finished = final["step"] if final else 0, True
-    variants = read_json(path.parent / VARIANTS_FILE) if (path.parent / VARIANTS_FILE).exists() else {}
-    identity = folder.identity()
+    identity, facts = folder.identity(), rows.results_of(folder)
     settings = applicable(config, identity.traits) | {"warm_start": "warm_start" in identity.traits}
     settings |= {kind: _part_name(identity, kind) for kind in KINDS}
     settings["wrapped"] = "yes" if config.wrapped else ""  # and not the game, which would make each a variant
@@ -172,7 +244,7 @@ def _read(path: Path, folder: RunFolder) -> Run:
     return Run(
         name=path.name,
         game=config.game or "custom",
-        variant=config.label or variants.get(path.name, ""),
+        variant=config.label or _noted(path.parent / VARIANTS_FILE).get(path.name, ""),
         settings={name: as_typed(value) for name, value in settings.items()},
         step=step,
         finished=finished,
@@ -182,6 +254,10 @@ def _read(path: Path, folder: RunFolder) -> Run:
         seed=config.seed,
         origin=(identity.donor.get("sha256", ""), identity.data_sha256),
         capped=sum(final["capped"]) if final else 0,
+        random=_random_play(config.game, facts["random"]),
+        cpu_seconds=facts["cpu_seconds"],
+        cpu=facts["cpu"],
+        factors=_noted(path.parent / FACTORS_FILE).get(path.name, {}),
     )
 
 
@@ -206,7 +282,7 @@ def _name_variants(runs: list[Run]) -> list[Run]:
         per_family = [differing_settings(same) for same in group(alike, lambda run: run.family).values()]
         telling = list(dict.fromkeys(setting for settings in per_family for setting in settings))
         if "preset" in telling:  # its name stands for the settings that come with it
-            per_preset = group(alike, lambda run: (run.family, run.settings["preset"])).values()
+            per_preset = group(alike, lambda run: (run.family, run.settings.get("preset"))).values()
             telling = ["preset", *dict.fromkeys(s for same in per_preset for s in differing_settings(same))]
         for run in alike:
             parts = [name, *(f"{each}={run.settings[each]}" for each in telling if each in run.settings)]

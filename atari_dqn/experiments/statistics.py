@@ -4,14 +4,17 @@ Scores come as one array of seeds per game. A leading axis, if any, holds bootst
 """
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
-from scipy.stats import trim_mean
+from scipy.stats import beta, t, trim_mean
 
 from atari_dqn.experiments.published import ATARI5
 
 Scores = Sequence[np.ndarray]
+Interval = tuple[float, float]
 RESAMPLES = 2_000
+MOST_FREEDOM = 3  # real scores are skewed, so with more degrees of freedom t would be too narrow
 
 
 def interquartile_mean(scores: Scores) -> np.ndarray:
@@ -60,20 +63,27 @@ def probability_of_improvement(scores: Scores, others: Scores) -> np.ndarray:
     return np.mean(per_game, axis=0)
 
 
-def resampled(scores: Scores, rng: np.random.Generator | None = None) -> Scores | None:
-    """Bootstrap samples of the seeds within each game. None if a game has one seed."""
-    rng = rng or np.random.default_rng(0)
-    if any(len(game) < 2 for game in scores):
+def stratified_interval(statistic: Callable[[Scores], np.ndarray], scores: Scores) -> Interval | None:
+    """A 95% interval, or None if a game has one seed or nothing varies.
+
+    Drawing each game's seeds again gives the standard error. Its percentiles would be far too narrow for a
+    few seeds, so Student's t sets the width.
+    """
+    if (seeds := min(map(len, scores))) < 2:
         return None
-    return [rng.choice(game, (RESAMPLES, len(game))) for game in scores]
-
-
-def stratified_interval(
-    statistic: Callable[..., np.ndarray], *variants: Scores
-) -> tuple[float, float] | None:
-    """A 95% percentile interval."""
     rng = np.random.default_rng(0)
-    if None in (samples := [resampled(scores, rng) for scores in variants]):
+    samples = statistic([rng.choice(game, (RESAMPLES, len(game))) for game in scores])
+    if not np.ptp(samples):
         return None
-    low, high = np.percentile(statistic(*samples), [2.5, 97.5])
-    return float(low), float(high)
+    # The bootstrap sees a variance that is too small by (n - 1) / n.
+    error = np.sqrt(np.mean(np.square(samples - (middle := statistic(scores)))) * seeds / (seeds - 1))
+    margin = t.ppf(0.975, min(seeds - 1, MOST_FREEDOM)) * error
+    return float(middle - margin), float(middle + margin)
+
+
+def share_interval(share: Any, *variants: Scores) -> tuple[Any, Any]:
+    """The exact 95% interval (Clopper and Pearson, 1934) of a share of runs, or of wins in pairs of them."""
+    trials = len(variants[0]) * min(len(game) for scores in variants for game in scores)
+    hits = np.asarray(share) * trials
+    low, high = beta.ppf(0.025, hits, trials - hits + 1), beta.ppf(0.975, hits + 1, trials - hits)
+    return np.nan_to_num(low, nan=0), np.nan_to_num(high, nan=1)

@@ -1,6 +1,7 @@
-"""The `sweep` job. A run's own folder says how far it is, so the same command again just goes on."""
+"""The `sweep` job. A run's folder or its row says how far it is, so the same command again just goes on."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
@@ -12,7 +13,11 @@ from rich.text import Text
 from atari_dqn.errors import InputError
 from atari_dqn.evaluation.scores import marked, written
 from atari_dqn.experiments.grid import Cell, expand, read_sweep
+from atari_dqn.experiments.ledger import Ledger
 from atari_dqn.experiments.local import LocalRunner
+from atari_dqn.experiments.results import FACTORS_FILE, VARIANTS_FILE
+from atari_dqn.experiments.rows import FILE
+from atari_dqn.experiments.verdicts import Verdict, verdict
 from atari_dqn.machine import usable_cores
 from atari_dqn.output import make_folder
 from atari_dqn.runs.checkpoints import Checkpoints
@@ -22,8 +27,6 @@ from atari_dqn.runs.status import final_score, seconds_left, work_left
 from atari_dqn.state import read_json, write_json
 from atari_dqn.terminal import clock_time, console, say, steps_of
 from atari_dqn.training.stopping import StopRequests
-
-VARIANTS_FILE = "sweep.json"
 
 
 class Runner(Protocol):
@@ -56,6 +59,7 @@ class SweepResult:
     out: Path
     states: dict[str, str]  # by the run's name: finished, paused, failed, running or waiting
     signal: int | None = None  # the one that stopped it
+    verdicts: Sequence[Verdict] = ()  # from the runs that have finished
 
 
 def sweep(
@@ -83,18 +87,19 @@ def sweep(
         threads = max(cell.config.threads + _named_workers(cell) for cell in cells)
         runner = LocalRunner(out / "logs", jobs or max(1, usable_cores() // threads))
 
+    ledger = Ledger(out, cells)
     make_folder(out / "logs")
     with RunFolder(out).locked(), StopRequests() as stop:
-        known = read_json(out / VARIANTS_FILE) if (out / VARIANTS_FILE).exists() else {}
-        write_json(out / VARIANTS_FILE, known | {cell.name: cell.variant for cell in cells})
-        runner.submit([cell for cell in cells if not _progress(cell)[0]])
+        _note(out / VARIANTS_FILE, {cell.name: cell.variant for cell in cells})
+        _note(out / FACTORS_FILE, {cell.name: cell.factors for cell in cells if cell.factors})
+        runner.submit([cell for cell in cells if not (ledger.row_alone(cell) or _progress(cell)[0])])
         try:
-            rows = _watch(cells, runner, stop, wait)
+            rows = _watch(cells, runner, ledger, stop, wait)
         finally:
             with stop.saving():
                 runner.leave()
         if stop.signal and not slurm:  # a run that the signal has ended has not failed
-            rows = [_row(cell, False, runner) for cell in cells]
+            rows = [_row(cell, False, runner, ledger) for cell in cells]
             rows = [row._replace(state="paused") if row.state == "failed" else row for row in rows]
 
     states = [row.state for row in rows]
@@ -104,7 +109,16 @@ def sweep(
     for cell, row in zip(cells, rows, strict=True):
         if row.state == "failed" and not stop.signal:
             say(_failure(cell, runner))
-    return SweepResult(out, {row.run: row.state for row in rows}, stop.signal)
+    judged = verdict(out / FILE) if "finished" in states else []
+    for each in judged:
+        say(each)
+    return SweepResult(out, {row.run: row.state for row in rows}, stop.signal, judged)
+
+
+def _note(file: Path, by_run: dict[str, Any]) -> None:
+    """For `report`, which also reads runs that have no row yet."""
+    if by_run:
+        write_json(file, (read_json(file) if file.exists() else {}) | by_run)
 
 
 def _failure(cell: Cell, runner: Runner) -> str:
@@ -122,14 +136,16 @@ def _named_workers(cell: Cell) -> int:
     return 0 if cell.config.workers == "auto" else cell.config.workers
 
 
-def _watch(cells: list[Cell], runner: Runner, stop: StopRequests, wait: bool) -> list[Row]:
+def _watch(cells: list[Cell], runner: Runner, ledger: Ledger, stop: StopRequests, wait: bool) -> list[Row]:
     """A live table on a terminal. In a file, a line for each change of state, and the table at the end."""
     terminal, seen = console(), set()
     settled: dict[str, Row] = {}
     with Live(console=terminal, auto_refresh=False) as live:
         while True:
             active = runner.active()
-            rows = [settled.get(cell.name) or _row(cell, cell.name in active, runner) for cell in cells]
+            rows = [
+                settled.get(cell.name) or _row(cell, cell.name in active, runner, ledger) for cell in cells
+            ]
             settled = {row.run: row for row in rows if row.state == "finished"}
             live.update(_table(rows), refresh=True)
             for row in rows:
@@ -154,13 +170,17 @@ def _progress(cell: Cell) -> tuple[bool, int]:
         return False, 0
 
 
-def _row(cell: Cell, active: bool, runner: Runner) -> Row:
+def _row(cell: Cell, active: bool, runner: Runner, ledger: Ledger) -> Row:
+    if done := ledger.row_alone(cell):
+        return Row(cell.name, "finished", f"{done['step'] or 0:,}", marked(done["score"], done["capped"]), "")
     live = cell.folder.is_live()  # asked first: a run that ends in between has finished, not failed
     finished, step = _progress(cell)
     if live or active:
         state = "running" if live or finished else "waiting"
     else:
         state = "finished" if finished else "paused" if runner.paused(cell) else "failed"
+    if state == "finished":
+        ledger.enter(cell)
     metrics, final = last_row(cell.folder.path, "metrics"), final_score(cell.folder) if finished else None
     step = max(step, metrics.get("step", 0))
     config = cell.current_config()

@@ -14,6 +14,7 @@ from atari_dqn.experiments.statistics import (
     atari5,
     interquartile_mean,
     probability_of_improvement,
+    share_interval,
     stratified_interval,
 )
 
@@ -51,12 +52,13 @@ def single_runs(runs: list[Run]) -> Table:
         | {"seconds": max(map(float, run.logs["metrics"]["seconds"]), default=None)}
         | {"status": "finished" if run.finished else "unfinished", "final_score": run.final_score}
         | {"human_normalized": run.normalized, "protocol": str(run.protocol or "")}
-        | {"capped_episodes": run.capped}
+        | {"capped_episodes": run.capped, "cpu_seconds": run.cpu_seconds}
         for run in runs
     ]
 
 
 def settings_that_differ(runs: list[Run]) -> Table:
+    runs = [run for run in runs if run.has_folder]
     variants = group(runs, lambda run: run.variant)
     return [
         {"setting": name}
@@ -84,7 +86,10 @@ def across_games(runs: list[Run]) -> Table:
             figures = {figure: float(statistic(scores)) for figure, statistic in AGGREGATES.items()}
             rows.append(
                 {"variant": name, "IQM": figures["IQM"]}
-                | {"95% interval": stratified_interval(interquartile_mean, scores)}
+                | {
+                    "95% interval": stratified_interval(interquartile_mean, scores)
+                    or "too few runs" * bool(own)
+                }
                 | figures
                 | {"Atari-5": atari5(games, scores), "runs": len(own) or None}
                 | {"games": _games(own) or ", ".join(games), "protocol": protocol if own else PUBLISHED}
@@ -132,9 +137,10 @@ def improvements(runs: list[Run]) -> Table:
             ours, theirs = ([run for run in variants[name] if run.game in games] for name in (one, other))
             pair = [_by_game(same, lambda run: run.final_score) for same in (ours, theirs)]
             if games:
+                chance = float(probability_of_improvement(*pair))
                 rows.append(
-                    {"variant": one, "beats": other, "probability": float(probability_of_improvement(*pair))}
-                    | {"95% interval": stratified_interval(probability_of_improvement, *pair)}
+                    {"variant": one, "beats": other, "probability": chance}
+                    | {"95% interval": tuple(map(float, share_interval(chance, *pair)))}
                     | {"games": _games(ours + theirs), "protocol": protocol}
                 )
     return rows

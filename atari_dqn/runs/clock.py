@@ -18,6 +18,7 @@ class Clock:
     def __init__(self) -> None:
         self._earlier = self._worked = 0.0
         self._wall, self._cpu = time.monotonic(), time.process_time()
+        self.first_cpu = self._cpu  # what the process had spent before this launch
         self._file: Path | None = None
         self._lock, self._ended = threading.Lock(), threading.Event()
         self._thread = threading.Thread(target=self._beat, daemon=True)

@@ -20,6 +20,7 @@ def current_state(checkpoint: Checkpoint) -> State:
         _from_format_2(state)
     if saved_format < 4:
         state["pace"] = {"evaluation": None, "lengths": []}
+        state["recorder"]["cpu_seconds"] = None
     return state
 
 

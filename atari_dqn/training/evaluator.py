@@ -13,7 +13,7 @@ from atari_dqn.config.config import Config
 from atari_dqn.config.values import crossings
 from atari_dqn.errors import InputError
 from atari_dqn.evaluation.arena import Arena, Watch, episode_seeds
-from atari_dqn.evaluation.scores import Evaluation
+from atari_dqn.evaluation.scores import Evaluation, reference_scores
 from atari_dqn.runs.folder import RunFolder
 from atari_dqn.seeds import Purpose
 from atari_dqn.state import State, write_json
@@ -21,8 +21,10 @@ from atari_dqn.training.background import Background
 from atari_dqn.training.loop import Loop
 from atari_dqn.training.pace import Cost, Pace
 
+RANDOM_EPISODES = 10
 
-class Verdict(NamedTuple):
+
+class Judged(NamedTuple):
     result: Evaluation
     moment: State  # as `Recorder.moment` gives it
     new_best: Network | None
@@ -57,7 +59,7 @@ class Evaluator:
 
     @property
     def pending(self) -> State | None:
-        """The moment of an evaluation that has begun, and has no verdict yet."""
+        """The moment of an evaluation that has begun, and has no score yet."""
         return self._background.moment if self._background else self._unstarted
 
     @cached_property
@@ -68,19 +70,19 @@ class Evaluator:
         frozen.act(np.zeros(frozen.spaces.observation_shape, int))  # compiles it, in this thread
         return frozen
 
-    def periodic(self, moment: Callable[[], State], may_wait: bool) -> Verdict | None:
-        """If its verdict `may_wait`, and a core is free, `collect` gives it later."""
-        published, verdict = self._loop.agent.published, None
+    def periodic(self, moment: Callable[[], State], may_wait: bool) -> Judged | None:
+        """If its score `may_wait`, and a core is free, `collect` gives it later."""
+        published, judged = self._loop.agent.published, None
         self._align_best()
         if may_wait and self._arena().has_spare_core:
             self._frozen.source.follow(published.source)
             self._play_aside(moment())
         else:
-            verdict = self._judge(self._play(published), moment(), published)
+            judged = self._judge(self._play(published), moment(), published)
         self._last_step = self._loop.step
-        return verdict
+        return judged
 
-    def collect(self, wait: bool) -> Verdict | None:
+    def collect(self, wait: bool) -> Judged | None:
         if self._unstarted:
             self._align_best()
             self._play_aside(self._unstarted)
@@ -95,9 +97,9 @@ class Evaluator:
         play = partial(self._play, self._frozen, Purpose.PERIODIC_EVALUATION)
         self._background, self._unstarted = Background(play, moment), None
 
-    def _judge(self, result: Evaluation, moment: State, policy: Policy) -> Verdict:
+    def _judge(self, result: Evaluation, moment: State, policy: Policy) -> Judged:
         self.last_score = result.mean
-        return Verdict(result, moment, policy.source if self._wins(result, moment["step"]) else None)
+        return Judged(result, moment, policy.source if self._wins(result, moment["step"]) else None)
 
     def compete(self) -> bool:
         """Out of turn and off the record, so that an extended run has the logs of a straight one."""
@@ -131,8 +133,18 @@ class Evaluator:
         agent = self._loop.agent
         result = self._play(agent.published, Purpose.FINAL_SCORE)
         owner = {"step": self._loop.step, "weights_sha256": agent.weights_sha256()}
-        write_json(self._folder.final_file, owner | result.to_json())
+        write_json(self._folder.final_file, owner | result.to_json() | {"random": self._random_play(result)})
         return result
+
+    def _random_play(self, result: Evaluation) -> float:
+        """Its score under the same protocol, from which a gain is measured."""
+        if result.human_normalized is not None:
+            return reference_scores(result.env)["random"]
+        seeds = episode_seeds(
+            self._config.seed, Purpose.FINAL_SCORE, min(RANDOM_EPISODES, len(result.scores))
+        )
+        watch = partial(self._heartbeat, len(seeds))
+        return self._arena().evaluate(lambda seen: np.zeros(len(seen)), seeds, 1.0, watch).mean
 
     def _play(
         self, policy: Policy, purpose: Purpose = Purpose.PERIODIC_EVALUATION, aside: Watch | None = None

@@ -46,6 +46,9 @@ class Loop(ABC):
     def restore(self, state: State, replay_state: State | None, current: bool = True) -> bool:
         """After the agent's. Says whether the run goes on exactly, which needs the `current` replay."""
 
+    def workers_cpu_seconds(self) -> float:
+        return 0.0
+
     def _start_learning(self, batch: StagedBatch | None) -> Future[Update] | None:
         """TensorFlow releases Python's lock, so the learner gets a core while this thread goes on."""
         return self._learner_thread.submit(batch.learn) if batch else None

@@ -71,6 +71,9 @@ class OnlineLoop(Loop):
         draw = partial(self._draw, self.replay.sample, self.step + self.steps_per_tick)
         return self._sampler_thread.submit(draw).result if self.envs.workers else draw
 
+    def workers_cpu_seconds(self) -> float:
+        return self.envs.workers_cpu_seconds()
+
     def close(self) -> None:
         self._sampler_thread.shutdown()
         super().close()

@@ -14,12 +14,18 @@ import gymnasium
 
 from atari_dqn.envs.environment import INSTANCE
 from atari_dqn.errors import InputError, suggest
+from atari_dqn.hyperparameters import bound
 from atari_dqn.imports import import_users_module
 from atari_dqn.stderr import silenced
 
 KINDS = ("env_factory", "network", "exploration", "loss", "agent", "reward", "wrapper")
 CALLBACK = "callback"  # named like a part, but it changes no result, so a run does not record it
-ARGUMENTS = {"loss": ("networks", "batch", "key"), "reward": ("steps", "rewards")}  # before those in `own`
+ARGUMENTS: dict[str, tuple[str, ...]] = {  # before those in `own`
+    "loss": ("networks", "batch", "key"),
+    "reward": ("steps", "rewards"),
+    "exploration": ("q_values", "step", "rng"),
+    "wrapper": ("env",),
+}
 PLAIN = (str, bytes, int, float, complex, type(None))
 # Bytecode changes with Python's version, so only marks of the same version can be compared.
 PYTHON = sys.implementation.cache_tag
@@ -72,31 +78,27 @@ def with_hyperparameters(part: Any, own: dict[str, Any]) -> Any:
     """A function gets the names in `own` that it takes. A class finds them all in its `config`."""
     if isinstance(part, Mapping):
         return {name: with_hyperparameters(term, own) for name, term in part.items()}
-    if part is None or isinstance(part, type):
-        return part
-    parameters = inspect.signature(part).parameters
-    takes_all = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
-    taken = {name: value for name, value in own.items() if takes_all or name in parameters}
-    return partial(part, **taken) if taken else part
+    return part if part is None or isinstance(part, type) else bound(part, own)
 
 
 def check_hyperparameters(parts: dict[str, Any], own: dict[str, Any]) -> None:
     unused = set() if "agent" in parts else set(own)
     for kind in ARGUMENTS.keys() & parts.keys():
-        bound = with_hyperparameters(parts[kind], own)
-        for each in bound.values() if isinstance(bound, Mapping) else [bound]:
-            arguments = ("config", "spaces") if isinstance(each, type) else ARGUMENTS[kind]
-            unused -= set(own if isinstance(each, type) else getattr(each, "keywords", ()))
+        for part in parts[kind].values() if isinstance(parts[kind], Mapping) else [parts[kind]]:
+            if isinstance(part, type) and kind in ("loss", "reward"):
+                arguments: tuple[str, ...] = ("config", "spaces")
+                unused.clear()
+            else:
+                arguments, part = ARGUMENTS[kind], bound(part, own)
+                unused -= set(getattr(part, "keywords", ()))
             try:
-                inspect.signature(each).bind(*arguments)
+                inspect.signature(part).bind(*arguments)
             except TypeError as error:
                 raise InputError(
                     f"Your {kind} must take ({', '.join(arguments)}) and names in --own: {error}."
                 ) from None
     if unused:
-        raise InputError(
-            f"--own has '{min(unused)}', and no loss, reward or agent of your own takes it. Leave it out."
-        )
+        raise InputError(f"--own has '{min(unused)}', and no part of your own takes it. Leave it out.")
 
 
 def mark(part: Any) -> dict[str, str]:

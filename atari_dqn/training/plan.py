@@ -131,6 +131,7 @@ def plan_new(given: dict[str, Any], extras: Extras, run: str | Path | None = Non
     found: dict[str, Any] = ({"sticky": names.STICKY} if atari else {}) | (
         donor.protocol(env, atari) if donor else {}
     )
+    check_hyperparameters(parts, given.get("own", {}))
     findings = try_out(Config(**found | given), factory)
     spaces, remarks = findings.spaces, [f"The network sees {findings.description}."]
     found |= findings.settings
@@ -164,7 +165,6 @@ def plan_new(given: dict[str, Any], extras: Extras, run: str | Path | None = Non
         remarks.append(f"It learns from the wrappers' rewards{cut}. Scores are the game's own.")
     found |= recipe_for_length(given, found, family, spaces, factory)
     config = resolve(given, spaces, traits, usable_cores(), found, own_network="network" in parts)
-    check_hyperparameters(parts, config.own)
     if config.budget or preset_family(config.preset) != family and "preset" not in given and not donor:
         remarks.append(
             f"For this length it takes {config.preset}, with a replay of {config.replay_size:,} steps."

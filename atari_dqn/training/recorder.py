@@ -2,6 +2,7 @@
 
 import re
 import statistics
+import time
 from collections import deque
 from typing import Any
 
@@ -25,6 +26,7 @@ class Recorder:
         self.episodes = 0
         self.new_row: dict[str, Any] | None = None  # of metrics.csv, if the last tick wrote one
         self._scores: deque[float] = deque(maxlen=SOLVED_EPISODES)
+        self._cpu_offset: float | None = -clock.first_cpu  # None if an earlier launch did not count it
         self._open_row(self.seconds)
 
     def _open_row(self, seconds: float) -> None:
@@ -40,6 +42,13 @@ class Recorder:
     @property
     def seconds(self) -> float:
         return self._clock.seconds
+
+    @property
+    def cpu_seconds(self) -> float | None:
+        """Of this process and the environments' workers over all launches, less what a kill threw away."""
+        if self._cpu_offset is None:
+            return None
+        return round(self._cpu_offset + time.process_time() + self._loop.workers_cpu_seconds(), 1)
 
     @property
     def recent_score(self) -> float | None:
@@ -115,10 +124,13 @@ class Recorder:
             "episodes": self.episodes,
             "scores": list(self._scores),
             "seconds": self.seconds,
+            "cpu_seconds": self.cpu_seconds,
             "row": dict(self._row),
         }
 
     def restore(self, state: State) -> None:
         self.episodes, self._row = state["episodes"], dict(state["row"])
         self._scores = deque(state["scores"], SOLVED_EPISODES)
+        earlier = state["cpu_seconds"]
+        self._cpu_offset = None if earlier is None else earlier - self._clock.first_cpu
         self._row["seconds"] += self.seconds - state["seconds"]  # a restart is no part of the speed

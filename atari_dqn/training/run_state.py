@@ -99,6 +99,10 @@ class RunState:
             "updates": agent.updates,
             "episodes": self._recorder.episodes,
             "seconds": self._recorder.seconds,
+            "cpu_seconds": self._recorder.cpu_seconds,
+            "cpu": " ".join(
+                filter(None, map(self._circumstances["machine"].get, ("cpu", "cpu kind", "gpu")))
+            ),
             **size,
             "weights_sha256": agent.weights_sha256(),
             "best_score": self._evaluator.best_score,

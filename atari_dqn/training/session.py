@@ -19,7 +19,7 @@ from atari_dqn.runs.logs import Logs
 from atari_dqn.runs.status import Work
 from atari_dqn.terminal import StatusLine, clock_time
 from atari_dqn.training.display import Display
-from atari_dqn.training.evaluator import Evaluator, Verdict
+from atari_dqn.training.evaluator import Evaluator, Judged
 from atari_dqn.training.loop import Loop
 from atari_dqn.training.observers import Callback, Progress
 from atari_dqn.training.pace import Pace
@@ -145,14 +145,14 @@ class Session:
             return result
         return None
 
-    def _record(self, verdict: Verdict | None) -> Evaluation | None:
-        if not verdict:
+    def _record(self, judged: Judged | None) -> Evaluation | None:
+        if not judged:
             return None
-        self._recorder.after_evaluation(verdict.result, verdict.moment)
-        self.status.say(f"Evaluation at step {verdict.moment['step']:,}: {verdict.result}")
-        if verdict.new_best:
-            self._publish(self._plan.folder.best_file, verdict.new_best, verdict.moment["step"])
-        return verdict.result
+        self._recorder.after_evaluation(judged.result, judged.moment)
+        self.status.say(f"Evaluation at step {judged.moment['step']:,}: {judged.result}")
+        if judged.new_best:
+            self._publish(self._plan.folder.best_file, judged.new_best, judged.moment["step"])
+        return judged.result
 
     def _publish(self, path: Path, network: Network | None = None, step: int | None = None) -> None:
         self._saver.publish(path, self._state.policy_file(network, step))

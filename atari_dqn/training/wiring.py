@@ -93,7 +93,7 @@ def _build_agent(plan: Plan, extras: Extras, device: str) -> Agent:
         take_weights(plan.donor, network, factory)
     loss = {"loss": with_hyperparameters(parts["loss"], config.own)} if "loss" in parts else {}
     kind = parts.get("agent", DQN if spaces.discrete else DDPG)
-    agent = kind(config, spaces, network, parts.get("exploration"), **loss)
+    agent = kind(config, spaces, network, with_hyperparameters(parts.get("exploration"), config.own), **loss)
     if not isinstance(agent, Agent):
         raise InputError(f"`agent` must make a DQN, a DDPG or a subclass of one, not {type(agent).__name__}.")
     return agent

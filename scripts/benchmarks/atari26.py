@@ -2,7 +2,7 @@
 
     atari26.py FOLDER
 
-FOLDER is the sweep's, or docs/data/atari26, which holds the logs of our runs.
+FOLDER is the sweep's, or docs/data/atari26.csv, which holds the results of our runs.
 """
 
 import sys

@@ -1,4 +1,4 @@
-"""Checks the report's statistics against the rliable package, on random scores. `pip install rliable`."""
+"""Checks the report's aggregates against the rliable package, on random scores. `pip install rliable`."""
 
 import sys
 
@@ -18,19 +18,14 @@ scores, others = np.random.default_rng(0).lognormal(-0.5, 1, (2, 5, 26))  # seed
 ours, thresholds, wrong = list(scores.T), np.linspace(0, 4, 9), []
 
 
-def check(name: str, found: object, expected: object, tolerance: float = 1e-12) -> None:
+def check(name: str, found: object, expected: object) -> None:
     gap = float(np.abs(np.subtract(found, expected)).max())  # type: ignore[arg-type]
     print(f"{name}: differs by {gap:.2g}")
-    wrong.extend([name] * bool(gap > tolerance))
+    wrong.extend([name] * bool(gap > 1e-12))
 
 
-_, intervals = library.get_interval_estimates(
-    {"": scores}, lambda each: np.array([statistic(each) for statistic in THEIRS.values()]), reps=10_000
-)
-for (name, statistic), interval in zip(statistics.AGGREGATES.items(), intervals[""].T, strict=True):
+for name, statistic in statistics.AGGREGATES.items():
     check(name, statistic(ours), THEIRS[name](scores))
-    # Each draws samples of its own.
-    check("its interval", statistics.stratified_interval(statistic, ours), interval, np.ptp(interval) / 20)
 check("profile", statistics.profile(ours, thresholds), library.score_distributions(scores, thresholds))
 improvement = statistics.probability_of_improvement(ours, list(others.T))
 check("probability of improvement", improvement, metrics.probability_of_improvement(scores, others))

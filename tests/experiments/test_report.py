@@ -20,6 +20,7 @@ from atari_dqn.experiments.statistics import (
     interquartile_mean,
     probability_of_improvement,
     profile,
+    share_interval,
     stratified_interval,
 )
 from atari_dqn.output import plot
@@ -34,10 +35,12 @@ def test_the_probability_of_improvement_by_hand():
     assert probability_of_improvement(ours, theirs) == (2.5 / 4 + 0) / 2
 
 
-def test_the_bootstrap_stays_within_each_game():
-    assert stratified_interval(interquartile_mean, [np.zeros(4), np.ones(4)]) == (0.5, 0.5)
-    assert stratified_interval(interquartile_mean, [np.array([0, 1])]) == (0, 1)
-    assert stratified_interval(interquartile_mean, [np.array([0, 1]), np.array([3])]) is None
+def test_intervals_of_few_seeds_are_wide_or_absent():
+    two = [np.array([0.0, 1])]
+    assert stratified_interval(interquartile_mean, two) == pytest.approx((0.5 - 6.35, 0.5 + 6.35), rel=0.03)
+    assert stratified_interval(interquartile_mean, [np.zeros(4), np.ones(4)]) is None
+    assert stratified_interval(interquartile_mean, [*two, np.array([3])]) is None
+    assert share_interval(1.0, two, two) == pytest.approx((0.025**0.5, 1))
 
 
 def test_a_band_does_not_extend_a_short_run():
@@ -122,7 +125,7 @@ def test_names_stay_text(pong_with, cli):
     page = Path("out/report.html").read_text()
     assert "&lt;b&gt;=1+1" in page and "<b>" not in page and "<i>" not in page
     assert (
-        page.count('src="data:image/png') == page.count("src=") == len(list(Path("out").glob("*.png"))) == 6
+        page.count('src="data:image/png') == page.count("src=") == len(list(Path("out").glob("*.png"))) == 7
     )
     rows = csv.DictReader(Path("out/scores.csv").read_text().splitlines())
     assert [(row["runs"], row["variant"]) for row in rows] == [("<b>=1+1", "<i>$\\bad{$"), ("'=1+1", "'@x")]
