@@ -1,6 +1,6 @@
 """Double DQN on Atari: fast on a CPU, a small replay, and exact resume. See docs/python.md."""
 
-from atari_dqn import startup as _startup  # isort: skip  (first, since the imports below take a while)
+from atari_dqn.plumbing import startup as _startup  # isort: skip  (first, since the imports below take a while)
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from atari_dqn.agents.td import td_loss
     from atari_dqn.config.config import Config
     from atari_dqn.envs.environments import Environments
-    from atari_dqn.errors import InputError, RunError
     from atari_dqn.evaluation.evaluate import evaluate
     from atari_dqn.evaluation.export import export
     from atari_dqn.evaluation.player import load_player
@@ -24,9 +23,10 @@ if TYPE_CHECKING:
     from atari_dqn.experiments.report import report
     from atari_dqn.experiments.sweep import sweep
     from atari_dqn.experiments.verdicts import verdict
+    from atari_dqn.launch.jobs import resume, train
+    from atari_dqn.plumbing.errors import InputError, RunError
+    from atari_dqn.plumbing.state import load_state, save_state
     from atari_dqn.replay.buffer import ReplayBuffer
-    from atari_dqn.state import load_state, save_state
-    from atari_dqn.training.jobs import resume, train
 
 __all__ = [
     "Config",
@@ -56,19 +56,19 @@ __all__ = [
 # Imported on first use, so that workers, `--help` and `info` do not wait for TensorFlow.
 _MODULES = {
     "Config": "config.config",
-    "train": "training.jobs",
-    "resume": "training.jobs",
+    "train": "launch.jobs",
+    "resume": "launch.jobs",
     "evaluate": "evaluation.evaluate",
     "load_agent": "evaluation.saved",
-    "InputError": "errors",
-    "RunError": "errors",
+    "InputError": "plumbing.errors",
+    "RunError": "plumbing.errors",
     "Environments": "envs.environments",
     "build_network": "agents.networks",
     "ReplayBuffer": "replay.buffer",
     "DQN": "agents.dqn",
     "DDPG": "agents.ddpg",
-    "save_state": "state",
-    "load_state": "state",
+    "save_state": "plumbing.state",
+    "load_state": "plumbing.state",
     "Losses": "agents.losses",
     "td_loss": "agents.td",
     "Hook": "agents.hooks",

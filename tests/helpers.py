@@ -70,7 +70,7 @@ def _command(words):
 def launch(*words, target=_command):
     """The command in a new process, forked from one that has done TensorFlow's slow import."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["atari_dqn.training.wiring"])
+    context.set_forkserver_preload(["atari_dqn.launch.wiring"])
     with contextlib.chdir(ROOT):  # the server would import from a test's folder
         multiprocessing.forkserver.ensure_running()
     process = context.Process(target=target, args=(words,))

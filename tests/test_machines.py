@@ -16,11 +16,12 @@ import pytest
 from helpers import ROOT, Corridor, flags, launch, logged_step, train, wait_for
 
 import atari_dqn
-from atari_dqn import Config, InputError, RunError, machine, startup
+from atari_dqn import Config, InputError, RunError
 from atari_dqn.agents import runtime
-from atari_dqn.envs import snapshots
+from atari_dqn.envs.atari import snapshots
 from atari_dqn.envs.game import Shot
 from atari_dqn.evaluation.video import Video
+from atari_dqn.plumbing import machine, startup
 from atari_dqn.runs.status import run_info
 from atari_dqn.spaces import STACK_SHAPE, Spaces
 
@@ -58,7 +59,7 @@ def test_under_nohup_a_hang_up_changes_nothing():
 def test_a_broken_pipe_costs_nothing(cli, monkeypatch):
     reader, writer = os.pipe()
     os.close(reader)
-    monkeypatch.setattr("atari_dqn.terminal.LINE_SECONDS", 1e-3)
+    monkeypatch.setattr("atari_dqn.plumbing.terminal.LINE_SECONDS", 1e-3)
     with open(writer, "w") as broken, monkeypatch.context() as patch:  # noqa: PTH123
         patch.setattr(sys, "stdout", broken)
         status = cli("train", "CartPole-v1", "--run", "run", *flags(steps=30))[0]
@@ -154,9 +155,9 @@ def test_keras_global_settings_change_nothing_or_are_refused(monkeypatch):
 
 def test_another_arm_cpu_or_gpu_model_is_not_exact(monkeypatch, caplog):
     monkeypatch.setattr(machine, "CPUINFO", Path("cpuinfo"))
-    monkeypatch.setattr("atari_dqn.training.wiring.device_model", lambda _: runtime.device_model("GPU:0"))
+    monkeypatch.setattr("atari_dqn.launch.wiring.device_model", lambda _: runtime.device_model("GPU:0"))
     monkeypatch.setattr("tensorflow.config.list_physical_devices", lambda kind: ["a card"])
-    monkeypatch.setattr("atari_dqn.training.wiring.start_tensorflow", lambda *_: (1, "CPU:0"))
+    monkeypatch.setattr("atari_dqn.launch.wiring.start_tensorflow", lambda *_: (1, "CPU:0"))
     for steps, part, gpu in [(2, "0xd0c", "A100"), (4, "0xd40", "H100")]:
         Path("cpuinfo").write_text(f"processor\t: 0\nCPU implementer\t: 0x41\nCPU part\t: {part}\n\n")
         monkeypatch.setattr(

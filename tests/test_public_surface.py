@@ -19,9 +19,9 @@ from atari_dqn.envs.vector import Episode
 from atari_dqn.evaluation.player import Player
 from atari_dqn.experiments.grid import SweepFile
 from atari_dqn.experiments.sweep import SweepResult
-from atari_dqn.offline.dataset import Dataset
+from atari_dqn.launch.jobs import Result
+from atari_dqn.offline.data.dataset import Dataset
 from atari_dqn.runs.log_files import COLUMNS
-from atari_dqn.training.jobs import Result
 from atari_dqn.training.observers import Progress
 from atari_dqn.transitions import Batch, Steps
 

@@ -2,8 +2,8 @@
 
 import os
 
-from atari_dqn.errors import InputError
-from atari_dqn.stderr import silenced
+from atari_dqn.plumbing.errors import InputError
+from atari_dqn.plumbing.stderr import silenced
 
 if (backend := os.environ.get("KERAS_BACKEND") or "tensorflow") != "tensorflow":
     raise InputError(

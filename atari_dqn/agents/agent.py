@@ -13,8 +13,8 @@ from atari_dqn.agents.learner import Learner, Update, require_finite
 from atari_dqn.agents.policy import Policy
 from atari_dqn.config.config import Config
 from atari_dqn.config.parts import TORSOS
+from atari_dqn.plumbing.state import State
 from atari_dqn.seeds import Stream, generator
-from atari_dqn.state import State
 from atari_dqn.transitions import Batch
 
 

@@ -14,7 +14,7 @@ from keras import layers
 
 from atari_dqn.agents.noisy import with_noise
 from atari_dqn.config.groups import NetworkSettings
-from atari_dqn.errors import InputError
+from atari_dqn.plumbing.errors import InputError
 from atari_dqn.seeds import Stream, generator
 from atari_dqn.spaces import Spaces
 

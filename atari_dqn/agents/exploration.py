@@ -7,8 +7,8 @@ import numpy as np
 
 from atari_dqn.config.groups import ExplorationSettings
 from atari_dqn.config.values import value_at
+from atari_dqn.plumbing.state import State
 from atari_dqn.spaces import FORBIDDEN, Spaces
-from atari_dqn.state import State
 
 Exploration = Callable[[np.ndarray, int, np.random.Generator], np.ndarray]
 """From the network's outputs (N, outputs), the run's step and a generator to N actions.

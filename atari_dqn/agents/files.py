@@ -10,7 +10,7 @@ import numpy as np
 
 from atari_dqn.agents.builder import keras_defaults, require_stock_keras
 from atari_dqn.agents.network import Network
-from atari_dqn.errors import REBUILD, InputError
+from atari_dqn.plumbing.errors import REBUILD, InputError
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from atari_dqn.agents.exploration import Scheduled, is_allowed, random_actions
-from atari_dqn.state import State
+from atari_dqn.plumbing.state import State
 
 LONGEST = 100  # steps
 

@@ -14,9 +14,9 @@ from atari_dqn.agents.objective import Objective
 from atari_dqn.agents.variables import OF_A_TERM
 from atari_dqn.config.groups import LearningSettings
 from atari_dqn.config.values import value_at
-from atari_dqn.errors import InputError, RunError
+from atari_dqn.plumbing.errors import InputError, RunError
+from atari_dqn.plumbing.state import State
 from atari_dqn.seeds import Stream, generator
-from atari_dqn.state import State
 from atari_dqn.transitions import map_observations
 
 log = logging.getLogger("atari_dqn")

@@ -19,7 +19,7 @@ from atari_dqn.agents.network import Network
 from atari_dqn.agents.variables import variable_names
 from atari_dqn.config.groups import NetworkSettings
 from atari_dqn.config.parts import TORSOS
-from atari_dqn.errors import InputError
+from atari_dqn.plumbing.errors import InputError
 from atari_dqn.spaces import FRAME_SIZE, STACK_SIZE, Spaces
 
 NetworkFactory = Callable[..., keras.Model]

@@ -13,7 +13,7 @@ from atari_dqn.agents.optimizers.adam import Adam
 from atari_dqn.agents.optimizers.soap import Soap
 from atari_dqn.agents.variables import term_variables
 from atari_dqn.config.groups import LearningSettings
-from atari_dqn.errors import InputError
+from atari_dqn.plumbing.errors import InputError
 
 OPTIMIZERS: dict[str, Callable[..., Optimizer]] = {
     "adam": lambda weights, epsilon, channels: Adam(weights, epsilon),

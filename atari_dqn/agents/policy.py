@@ -11,7 +11,7 @@ import tensorflow as tf
 from atari_dqn.agents.compiled import Compiled
 from atari_dqn.agents.network import Network
 from atari_dqn.agents.networks import as_taken
-from atari_dqn.errors import InputError, suggest
+from atari_dqn.plumbing.errors import InputError, suggest
 from atari_dqn.spaces import STACK_SIZE
 
 

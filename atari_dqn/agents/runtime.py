@@ -6,9 +6,9 @@ import keras
 import tensorflow as tf
 
 from atari_dqn.agents.variables import named_layers
-from atari_dqn.errors import InputError
-from atari_dqn.machine import keep_freed_memory
-from atari_dqn.stderr import silenced
+from atari_dqn.plumbing.errors import InputError
+from atari_dqn.plumbing.machine import keep_freed_memory
+from atari_dqn.plumbing.stderr import silenced
 
 on_device = tf.device
 

@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from atari_dqn.agents.networks import as_taken
 from atari_dqn.agents.policy import never_alone
-from atari_dqn.errors import InputError
+from atari_dqn.plumbing.errors import InputError
 
 
 class GradCam:

@@ -18,9 +18,9 @@ from atari_dqn.config.config import (
 from atari_dqn.config.files import plain_keys, read_toml
 from atari_dqn.config.groups import GROUPS
 from atari_dqn.config.values import as_typed
-from atari_dqn.errors import InputError, suggest
 from atari_dqn.evaluation.saved import SavedPolicy
-from atari_dqn.training.own_parts import CALLBACK, KINDS, load_parts
+from atari_dqn.launch.own_parts import CALLBACK, KINDS, load_parts
+from atari_dqn.plumbing.errors import InputError, suggest
 
 
 class Parser(argparse.ArgumentParser):

@@ -8,7 +8,7 @@ from contextlib import suppress
 from importlib.metadata import version
 
 from atari_dqn.cli.arguments import Parser, spell_out_switches
-from atari_dqn.errors import InputError, RunError, environments_fault, explain, on_command_line
+from atari_dqn.plumbing.errors import InputError, RunError, environments_fault, explain, on_command_line
 
 
 def main(words: list[str] | None = None) -> int:

@@ -11,10 +11,10 @@ from atari_dqn.cli import arguments as common
 from atari_dqn.cli.runs import conclude, exit_status
 from atari_dqn.config.config import Config
 from atari_dqn.config.values import parse_count
-from atari_dqn.errors import InputError
 from atari_dqn.evaluation.saved import SavedPolicy
-from atari_dqn.offline.dataset import Dataset
+from atari_dqn.offline.data.dataset import Dataset
 from atari_dqn.offline.train import FLOOR, FOLDS, METHODS
+from atari_dqn.plumbing.errors import InputError
 
 DATA = "a run folder, a Minari data set, or an .npz, .hdf5 or .csv file"
 

@@ -7,13 +7,13 @@ from typing import Any
 from atari_dqn.cli import arguments as common
 from atari_dqn.config.files import describe_preset, newest_preset, preset_family, preset_names, read_preset
 from atari_dqn.envs.names import games
-from atari_dqn.errors import InputError
 from atari_dqn.evaluation.pretrained import located, pretrained
 from atari_dqn.evaluation.scores import Protocol, human_normalized, marked, written
+from atari_dqn.plumbing.errors import InputError
+from atari_dqn.plumbing.terminal import clock_time, steps_of
 from atari_dqn.runs.changes import describe_change
 from atari_dqn.runs.folder import PolicyFolder, RunFolder, runs_in
 from atari_dqn.runs.status import final_score, run_info
-from atari_dqn.terminal import clock_time, steps_of
 
 TIMES = {"seconds": "time used", "seconds_left": "time left"}
 

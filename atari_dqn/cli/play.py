@@ -7,9 +7,9 @@ from typing import Any
 
 from atari_dqn.cli import arguments as common
 from atari_dqn.config.config import Config, flag
-from atari_dqn.errors import InputError
 from atari_dqn.evaluation.pretrained import located
 from atari_dqn.evaluation.scores import reference_scores, written
+from atari_dqn.plumbing.errors import InputError
 from atari_dqn.runs.folder import PolicyFolder
 from atari_dqn.runs.status import final_score
 
@@ -29,7 +29,7 @@ def add_commands(commands: Any) -> None:
 
 def play(arguments: Namespace) -> int:
     """Play a game yourself, and compare your score with an agent's."""
-    from atari_dqn.offline.play import best_agent, play, settings_for
+    from atari_dqn.offline.data.play import best_agent, play, settings_for
 
     if arguments.games < 1:
         raise InputError(f"--games must be 1 or more, not {arguments.games}.")

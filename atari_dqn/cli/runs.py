@@ -13,12 +13,12 @@ from atari_dqn.cli import arguments as common
 from atari_dqn.config.config import Config, applicable
 from atari_dqn.config.files import newest_preset
 from atari_dqn.envs import names
+from atari_dqn.launch.jobs import Result
+from atari_dqn.launch.plan import Extras, Plan, plan_resume, plan_training
+from atari_dqn.plumbing.startup import load_tensorflow
+from atari_dqn.plumbing.terminal import say
 from atari_dqn.runs.folder import RunFolder
 from atari_dqn.runs.status import PAUSED, run_info
-from atari_dqn.startup import load_tensorflow
-from atari_dqn.terminal import say
-from atari_dqn.training.jobs import Result
-from atari_dqn.training.plan import Extras, Plan, plan_resume, plan_training
 
 
 def add_commands(commands: Any) -> None:
@@ -74,7 +74,7 @@ def _show(plan: Plan, extras: Extras) -> int:
     config = plan.config
     if config.budget:
         load_tensorflow(config.device)
-        from atari_dqn.training.rehearsal import rehearse
+        from atari_dqn.launch.rehearsal import rehearse
 
         facts = {"step": 0, "seconds": 0} if plan.new else run_info(plan.folder.path)
         measured = rehearse(plan, extras)

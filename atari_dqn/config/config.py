@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from atari_dqn.config import groups
 from atari_dqn.config.files import plain_keys, read_preset
 from atari_dqn.config.values import as_typed
-from atari_dqn.errors import InputError, suggest
+from atari_dqn.plumbing.errors import InputError, suggest
 
 LENGTHS = ("steps", "budget")
 TRAITS = {

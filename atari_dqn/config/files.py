@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from atari_dqn.config.values import MOST_DEPTH, depth
-from atari_dqn.errors import InputError, suggest
+from atari_dqn.plumbing.errors import InputError, suggest
 
 PRESETS = Path(__file__).parent.parent / "presets"
 MOST_CHARACTERS = 1_000_000

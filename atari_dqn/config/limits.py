@@ -4,7 +4,7 @@ import math
 
 from atari_dqn.config.config import Config
 from atari_dqn.config.parts import HEADS, TORSOS
-from atari_dqn.errors import InputError
+from atari_dqn.plumbing.errors import InputError
 from atari_dqn.spaces import Spaces
 
 MOST_BATCH_BYTES = 2 * 10**9

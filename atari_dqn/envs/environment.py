@@ -10,16 +10,16 @@ import numpy as np
 
 from atari_dqn.config.groups import EnvSettings
 from atari_dqn.envs import names
-from atari_dqn.envs.atari import AtariGame
+from atari_dqn.envs.atari.emulator import AtariGame
+from atari_dqn.envs.atari.wrapped import WrappedGame, Wrapping, atari_env
 from atari_dqn.envs.game import Feedback, Game
-from atari_dqn.envs.gym import GymGame
-from atari_dqn.envs.isolated import IsolatedGame
-from atari_dqn.envs.registry import OLD_GYM, make_registered
-from atari_dqn.envs.wrapped import WrappedGame, Wrapping, atari_env
-from atari_dqn.errors import InputError
-from atari_dqn.opencv import cv2
+from atari_dqn.envs.gym.game import GymGame
+from atari_dqn.envs.gym.registry import OLD_GYM, make_registered
+from atari_dqn.envs.processes.isolated import IsolatedGame
+from atari_dqn.plumbing.errors import InputError
+from atari_dqn.plumbing.opencv import cv2
+from atari_dqn.plumbing.state import State
 from atari_dqn.spaces import STACK_SIZE
-from atari_dqn.state import State
 
 EnvFactory = Callable[..., gymnasium.Env]
 """Called with `env_args`, and also with `render_mode="rgb_array"` for a video or a window."""

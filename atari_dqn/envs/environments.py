@@ -9,14 +9,14 @@ from typing import Any, Self
 import numpy as np
 
 from atari_dqn.config.groups import EnvSettings
-from atari_dqn.envs import snapshots
+from atari_dqn.envs.atari import snapshots
 from atari_dqn.envs.environment import EnvFactory
-from atari_dqn.envs.spreading import count_workers
+from atari_dqn.envs.processes.spreading import count_workers
+from atari_dqn.envs.processes.worker import Worker, ask_all
 from atari_dqn.envs.stacks import Stacks
 from atari_dqn.envs.vector import EnvironmentVector, Episode
-from atari_dqn.envs.worker import Worker, ask_all
+from atari_dqn.plumbing.state import State
 from atari_dqn.spaces import Spaces
-from atari_dqn.state import State
 from atari_dqn.transitions import Steps
 
 log = logging.getLogger("atari_dqn")

@@ -7,7 +7,7 @@ import numpy as np
 from atari_dqn.spaces import Spaces
 
 if TYPE_CHECKING:
-    from atari_dqn.envs.atari import AtariGame
+    from atari_dqn.envs.atari.emulator import AtariGame
 
 
 class Feedback(NamedTuple):

@@ -7,8 +7,8 @@ from typing import Any
 import gymnasium
 from ale_py import roms
 
-from atari_dqn.envs.cartridges import known_game
-from atari_dqn.errors import InputError
+from atari_dqn.envs.atari.cartridges import known_game
+from atari_dqn.plumbing.errors import InputError
 
 # ale-py ships these, but loading one ends the process.
 UNLOADABLE = ("combat", "joust", "maze_craze", "warlords")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from atari_dqn.opencv import cv2
+from atari_dqn.plumbing.opencv import cv2
 from atari_dqn.spaces import FRAME_SIZE
 
 HEIGHT, WIDTH = 210, 160  # of most Atari games

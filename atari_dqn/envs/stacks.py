@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from atari_dqn.opencv import cv2
+from atari_dqn.plumbing.opencv import cv2
 from atari_dqn.spaces import FRAME_SIZE, Spaces
 
 

@@ -9,13 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from atari_dqn.config.groups import EnvSettings
-from atari_dqn.envs import cartridges, names
-from atari_dqn.envs.atari import AtariGame
+from atari_dqn.envs import names
+from atari_dqn.envs.atari import cartridges
+from atari_dqn.envs.atari.emulator import AtariGame
+from atari_dqn.envs.atari.wrapped import settings_under
 from atari_dqn.envs.environment import EnvFactory, Environment
 from atari_dqn.envs.game import Feedback
-from atari_dqn.envs.gym import STEPS_IF_ENDLESS, GymGame
-from atari_dqn.envs.observations import is_stack_of_three
-from atari_dqn.envs.wrapped import settings_under
+from atari_dqn.envs.gym.game import STEPS_IF_ENDLESS, GymGame
+from atari_dqn.envs.gym.observations import is_stack_of_three
 from atari_dqn.seeds import Purpose, episode_seed
 from atari_dqn.spaces import Spaces
 

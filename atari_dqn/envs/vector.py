@@ -8,9 +8,9 @@ import numpy as np
 
 from atari_dqn.config.groups import EnvSettings
 from atari_dqn.envs.environment import EnvFactory, Environment
+from atari_dqn.plumbing.state import State
 from atari_dqn.seeds import Purpose, episode_seed
 from atari_dqn.spaces import Spaces
-from atari_dqn.state import State
 
 
 class Episode(NamedTuple):

@@ -9,15 +9,15 @@ import numpy as np
 
 from atari_dqn.config.groups import EnvSettings
 from atari_dqn.envs.environment import EnvFactory
-from atari_dqn.envs.spreading import affordable, spare_workers, spreads
+from atari_dqn.envs.processes.spreading import affordable, spare_workers, spreads
+from atari_dqn.envs.processes.worker import Worker
 from atari_dqn.envs.stacks import Stacks
 from atari_dqn.envs.trial import is_reproducible
-from atari_dqn.envs.worker import Worker
 from atari_dqn.evaluation.episodes import EpisodeGroup, EpisodeStep, Outcome, ScoredEpisode
 from atari_dqn.evaluation.scores import Evaluation, Protocol
-from atari_dqn.machine import usable_cores
+from atari_dqn.plumbing.machine import usable_cores
+from atari_dqn.plumbing.terminal import StatusLine
 from atari_dqn.seeds import Purpose, episode_seed
-from atari_dqn.terminal import StatusLine
 
 # Q-values differ in their last bits with the batch size, enough to flip a tie, so there is only one.
 BATCH = 10

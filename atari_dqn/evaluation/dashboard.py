@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from atari_dqn.evaluation.screens import enlarge
-from atari_dqn.opencv import cv2
+from atari_dqn.plumbing.opencv import cv2
 
 BACKGROUND, TEXT, DIM, ACCENT = (24, 24, 28), (235, 235, 235), (110, 120, 140), (255, 190, 60)
 BARS_WIDTH, CURVE_HEIGHT, HEADING = 320, 120, 26

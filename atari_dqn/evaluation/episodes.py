@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from atari_dqn.config.groups import EnvSettings
+from atari_dqn.envs.atari.wrapped import WrappedGame
 from atari_dqn.envs.environment import EnvFactory, Environment
 from atari_dqn.envs.game import Feedback
-from atari_dqn.envs.wrapped import WrappedGame
 from atari_dqn.seeds import Stream, generator
 
 

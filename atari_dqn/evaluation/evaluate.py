@@ -13,18 +13,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from atari_dqn.config.config import Config
+from atari_dqn.envs.atari.wrapped import own_env
 from atari_dqn.envs.environment import EnvFactory
 from atari_dqn.envs.trial import IRREPRODUCIBLE
-from atari_dqn.envs.wrapped import own_env
-from atari_dqn.errors import InputError
 from atari_dqn.evaluation.arena import episode_seeds, show_progress
 from atari_dqn.evaluation.episodes import EpisodeStep
 from atari_dqn.evaluation.saved import SavedPolicy
 from atari_dqn.evaluation.scores import Evaluation
 from atari_dqn.evaluation.screens import Window, enlarge, require_display
 from atari_dqn.evaluation.video import Video
+from atari_dqn.plumbing.errors import InputError
+from atari_dqn.plumbing.terminal import StatusLine
 from atari_dqn.seeds import Purpose
-from atari_dqn.terminal import StatusLine
 
 if TYPE_CHECKING:
     from atari_dqn.agents.networks import NetworkFactory

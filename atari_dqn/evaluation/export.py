@@ -9,11 +9,11 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from atari_dqn.errors import InputError
 from atari_dqn.evaluation.saved import SavedPolicy
+from atari_dqn.plumbing.errors import InputError
+from atari_dqn.plumbing.state import write_bytes
+from atari_dqn.plumbing.stderr import silenced
 from atari_dqn.runs.policy_file import with_description
-from atari_dqn.state import write_bytes
-from atari_dqn.stderr import silenced
 
 if TYPE_CHECKING:
     from atari_dqn.agents.networks import NetworkFactory

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from atari_dqn.envs.game import Shot
-from atari_dqn.errors import InputError
 from atari_dqn.evaluation import dashboard
 from atari_dqn.evaluation.episodes import EpisodeStep
 from atari_dqn.evaluation.evaluate import requested_episodes
 from atari_dqn.evaluation.saved import SavedPolicy
 from atari_dqn.evaluation.video import Video
-from atari_dqn.terminal import say
+from atari_dqn.plumbing.errors import InputError
+from atari_dqn.plumbing.terminal import say
 
 if TYPE_CHECKING:
     from atari_dqn.agents.policy import Policy

@@ -12,14 +12,14 @@ from ale_py import Action
 
 from atari_dqn.config.config import Config
 from atari_dqn.envs import names
-from atari_dqn.envs.actions import DiscreteActions, actions_for, find_mask
-from atari_dqn.envs.atari import FRAMES_PER_STEP
-from atari_dqn.envs.gym import GymGame
-from atari_dqn.envs.observations import Misfit, reader_for
+from atari_dqn.envs.atari.emulator import FRAMES_PER_STEP
+from atari_dqn.envs.gym.actions import DiscreteActions, actions_for, find_mask
+from atari_dqn.envs.gym.game import GymGame
+from atari_dqn.envs.gym.observations import Misfit, reader_for
 from atari_dqn.envs.shrinking import shrink
-from atari_dqn.errors import InputError
 from atari_dqn.evaluation.saved import SavedPolicy
-from atari_dqn.opencv import cv2
+from atari_dqn.plumbing.errors import InputError
+from atari_dqn.plumbing.opencv import cv2
 from atari_dqn.spaces import STACK_SIZE, with_mask
 
 if TYPE_CHECKING:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from atari_dqn.envs import names
-from atari_dqn.errors import InputError
+from atari_dqn.plumbing.errors import InputError
 from atari_dqn.runs.folder import PolicyFolder
 
 PLACE = Path("saved_models/pretrained")

@@ -11,19 +11,20 @@ import numpy as np
 
 from atari_dqn.config.config import Config, refuse_inapplicable
 from atari_dqn.config.values import parse_count
-from atari_dqn.envs import cartridges, names
+from atari_dqn.envs import names
+from atari_dqn.envs.atari import cartridges
+from atari_dqn.envs.atari.wrapped import Wrapping
 from atari_dqn.envs.environment import EnvFactory
 from atari_dqn.envs.trial import try_out
-from atari_dqn.envs.wrapped import Wrapping
-from atari_dqn.errors import REBUILD, InputError
 from atari_dqn.evaluation.arena import Arena
 from atari_dqn.evaluation.pretrained import located
+from atari_dqn.plumbing.errors import REBUILD, InputError
+from atari_dqn.plumbing.startup import load_tensorflow
 from atari_dqn.runs.folder import Identity, PolicyFolder
 from atari_dqn.runs.migration import origin_from_folder
 from atari_dqn.runs.policy_file import Origin, read_description
 from atari_dqn.runs.status import last_summary
 from atari_dqn.spaces import Spaces
-from atari_dqn.startup import load_tensorflow
 
 if TYPE_CHECKING:
     from atari_dqn.agents.networks import NetworkFactory

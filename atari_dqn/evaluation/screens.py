@@ -6,9 +6,9 @@ import time
 
 import numpy as np
 
-from atari_dqn.errors import InputError
-from atari_dqn.opencv import cv2
-from atari_dqn.stderr import silenced
+from atari_dqn.plumbing.errors import InputError
+from atari_dqn.plumbing.opencv import cv2
+from atari_dqn.plumbing.stderr import silenced
 
 HEIGHT = 420  # pixels at least
 ESCAPE = 27

@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from atari_dqn.envs.game import Shot
-from atari_dqn.errors import InputError
 from atari_dqn.evaluation.episodes import EpisodeStep
 from atari_dqn.evaluation.evaluate import requested_episodes
 from atari_dqn.evaluation.saved import SavedPolicy
 from atari_dqn.evaluation.scores import Protocol
 from atari_dqn.evaluation.video import Video
-from atari_dqn.opencv import cv2
+from atari_dqn.plumbing.errors import InputError
+from atari_dqn.plumbing.opencv import cv2
 from atari_dqn.runs.folder import PolicyFolder
 from atari_dqn.runs.status import run_info
 

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from atari_dqn.envs.game import Shot
-from atari_dqn.errors import InputError, RunError
-from atari_dqn.state import PARTIAL
+from atari_dqn.plumbing.errors import InputError, RunError
+from atari_dqn.plumbing.state import PARTIAL
 
 DEFAULT_SECONDS = {".mp4": 180, ".webm": 180, ".gif": 15}
 LONGEST_SECONDS = {".mp4": 1800, ".webm": 1800, ".gif": 60}  # a GIF is built in memory

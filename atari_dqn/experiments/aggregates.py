@@ -10,7 +10,7 @@ from atari_dqn.evaluation.scores import human_normalized
 from atari_dqn.experiments import statistics
 from atari_dqn.experiments.published import published_scores
 from atari_dqn.experiments.results import Run, by_protocol, comparisons, group
-from atari_dqn.output import plot
+from atari_dqn.plumbing.output import plot
 
 THRESHOLDS = 200
 MOST_TIMES_HUMAN = 8  # where a profile ends

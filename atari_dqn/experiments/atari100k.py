@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from atari_dqn.config.config import Config
-from atari_dqn.errors import InputError
+from atari_dqn.plumbing.errors import InputError
 
 STEPS = 100_000
 FIXED = {"steps": STEPS, "budget": 0, "sticky": 0}

@@ -11,7 +11,7 @@ from atari_dqn.evaluation.scores import human_normalized, reference_scores, writ
 from atari_dqn.experiments.published import AGENTS, DRAWN, Line, published_curves
 from atari_dqn.experiments.results import Run, comparisons, group
 from atari_dqn.experiments.statistics import interquartile_mean
-from atari_dqn.output import plot
+from atari_dqn.plumbing.output import plot
 
 LOOK_AHEAD = 6  # published curves are drawn to this many times the longest run
 MARKERS = dict(zip(map(AGENTS.get, DRAWN), "os^Dv", strict=True))

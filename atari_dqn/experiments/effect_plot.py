@@ -6,7 +6,7 @@ from pathlib import Path
 from matplotlib.ticker import LogLocator
 
 from atari_dqn.experiments.verdicts import Verdict
-from atari_dqn.output import plot
+from atari_dqn.plumbing.output import plot
 
 
 def draw_effects(found: list[Verdict], paths: Sequence[Path]) -> None:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from atari_dqn.config.config import overlaid
 from atari_dqn.config.files import plain_keys
-from atari_dqn.errors import InputError
+from atari_dqn.plumbing.errors import InputError
 
 
 class Trial(NamedTuple):

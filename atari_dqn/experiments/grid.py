@@ -25,15 +25,15 @@ from atari_dqn.config.config import LENGTHS, Config, free_settings, overlaid
 from atari_dqn.config.files import plain_keys, preset_family, read_toml
 from atari_dqn.config.values import Count, as_typed
 from atari_dqn.envs import names
-from atari_dqn.errors import InputError, suggest
 from atari_dqn.experiments.atari100k import under_protocol
 from atari_dqn.experiments.factors import refuse_clashes, trials, with_factors
 from atari_dqn.experiments.published import benchmark_name, game_set
 from atari_dqn.experiments.rows import as_text
+from atari_dqn.launch.own_parts import CALLBACK, KINDS, load_callbacks, load_parts
+from atari_dqn.launch.plan import Extras, plan_new, plan_training, spelled_settings
+from atari_dqn.plumbing.errors import InputError, suggest
+from atari_dqn.plumbing.state import write_bytes
 from atari_dqn.runs.folder import RunFolder, file_name
-from atari_dqn.state import write_bytes
-from atari_dqn.training.own_parts import CALLBACK, KINDS, load_callbacks, load_parts
-from atari_dqn.training.plan import Extras, plan_new, plan_training, spelled_settings
 
 MOST_RUNS = 1_000  # the default limit of a Slurm job array
 # These change no score, or have a column of their own.

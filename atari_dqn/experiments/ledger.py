@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from atari_dqn.errors import InputError
 from atari_dqn.experiments.grid import Cell
 from atari_dqn.experiments.rows import FACTOR, FILE, Row, read_rows, results_of, write_rows
+from atari_dqn.plumbing.errors import InputError
 
 
 class Ledger:

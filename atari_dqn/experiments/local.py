@@ -8,9 +8,9 @@ from pathlib import Path
 
 from atari_dqn.experiments.gpus import visible_gpus
 from atari_dqn.experiments.grid import Cell
-from atari_dqn.machine import CORES_VARIABLE, usable_cores
+from atari_dqn.launch.own_parts import CALLBACK
+from atari_dqn.plumbing.machine import CORES_VARIABLE, usable_cores
 from atari_dqn.runs.status import PAUSED
-from atari_dqn.training.own_parts import CALLBACK
 
 
 class LocalRunner:

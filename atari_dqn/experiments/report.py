@@ -8,15 +8,15 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
-from atari_dqn.errors import InputError
 from atari_dqn.evaluation.scores import written
 from atari_dqn.experiments import aggregates, curves, tables, typeset
 from atari_dqn.experiments.effect_plot import draw_effects
 from atari_dqn.experiments.published import CREDIT
 from atari_dqn.experiments.results import Run, read_runs
 from atari_dqn.experiments.verdicts import verdicts
-from atari_dqn.output import make_folder, write_csv
-from atari_dqn.state import write_bytes
+from atari_dqn.plumbing.errors import InputError
+from atari_dqn.plumbing.output import make_folder, write_csv
+from atari_dqn.plumbing.state import write_bytes
 
 MIXED = "all mixes of the factors"
 VERDICTS = (

@@ -11,9 +11,11 @@ from typing import Any, TypeVar
 from atari_dqn.config.config import applicable, free_settings
 from atari_dqn.config.values import as_typed, short_duration
 from atari_dqn.envs import names
-from atari_dqn.errors import InputError
 from atari_dqn.evaluation.scores import REFERENCE_FRAMES, Protocol, human_normalized, reference_scores
 from atari_dqn.experiments import rows
+from atari_dqn.launch.own_parts import KINDS
+from atari_dqn.plumbing.errors import InputError
+from atari_dqn.plumbing.state import read_json
 from atari_dqn.runs.changes import describe_change
 from atari_dqn.runs.checkpoints import Checkpoints
 from atari_dqn.runs.folder import Identity, RunFolder, runs_in
@@ -21,8 +23,6 @@ from atari_dqn.runs.log_files import COLUMNS, Columns, log_content, parse_log
 from atari_dqn.runs.logs import saved_content
 from atari_dqn.runs.migration import current_state
 from atari_dqn.runs.status import final_score, work_left
-from atari_dqn.state import read_json
-from atari_dqn.training.own_parts import KINDS
 
 log = logging.getLogger("atari_dqn")
 

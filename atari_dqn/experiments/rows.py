@@ -8,9 +8,9 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from atari_dqn.config.values import as_typed
-from atari_dqn.errors import InputError
 from atari_dqn.evaluation.scores import Protocol
-from atari_dqn.output import as_written, write_csv
+from atari_dqn.plumbing.errors import InputError
+from atari_dqn.plumbing.output import as_written, write_csv
 from atari_dqn.runs.folder import RunFolder
 from atari_dqn.runs.status import final_score, last_summary
 
@@ -71,7 +71,7 @@ def factors_of(row: Row) -> dict[str, bool]:
 
 def read_rows(file: Path) -> list[Row]:
     """Columns that a user has added come along as text."""
-    from atari_dqn.tables import Table  # pandas is slow to load
+    from atari_dqn.plumbing.tables import Table  # pandas is slow to load
 
     if not file.is_file() or not (content := file.read_bytes()).strip():
         return []

@@ -18,11 +18,11 @@ from typing import Any
 from atari_dqn.config.config import Config
 from atari_dqn.config.files import plain_keys
 from atari_dqn.config.values import parse_seconds
-from atari_dqn.errors import InputError, RunError
 from atari_dqn.experiments.grid import Cell
-from atari_dqn.state import read_json, write_json
-from atari_dqn.training.jobs import train
-from atari_dqn.training.own_parts import KINDS
+from atari_dqn.launch.jobs import train
+from atari_dqn.launch.own_parts import KINDS
+from atari_dqn.plumbing.errors import InputError, RunError
+from atari_dqn.plumbing.state import read_json, write_json
 
 try:
     import submitit

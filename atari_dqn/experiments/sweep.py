@@ -10,7 +10,6 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from atari_dqn.errors import InputError
 from atari_dqn.evaluation.scores import marked, written
 from atari_dqn.experiments.grid import Cell, expand, read_sweep
 from atari_dqn.experiments.ledger import Ledger
@@ -18,14 +17,15 @@ from atari_dqn.experiments.local import LocalRunner
 from atari_dqn.experiments.results import FACTORS_FILE, VARIANTS_FILE
 from atari_dqn.experiments.rows import FILE
 from atari_dqn.experiments.verdicts import Verdict, verdict
-from atari_dqn.machine import usable_cores
-from atari_dqn.output import make_folder
+from atari_dqn.plumbing.errors import InputError
+from atari_dqn.plumbing.machine import usable_cores
+from atari_dqn.plumbing.output import make_folder
+from atari_dqn.plumbing.state import read_json, write_json
+from atari_dqn.plumbing.terminal import clock_time, console, say, steps_of
 from atari_dqn.runs.checkpoints import Checkpoints
 from atari_dqn.runs.folder import RunFolder
 from atari_dqn.runs.log_files import last_row
 from atari_dqn.runs.status import final_score, seconds_left, work_left
-from atari_dqn.state import read_json, write_json
-from atari_dqn.terminal import clock_time, console, say, steps_of
 from atari_dqn.training.stopping import StopRequests
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from atari_dqn.offline.dataset import Dataset
+from atari_dqn.offline.data.dataset import Dataset
 from atari_dqn.spaces import FORBIDDEN
 from atari_dqn.transitions import Batch
 

@@ -9,20 +9,20 @@ from typing import Any
 
 from atari_dqn.config.config import Config, applicable
 from atari_dqn.envs import names
-from atari_dqn.errors import InputError
 from atari_dqn.evaluation.arena import Arena, episode_seeds
 from atari_dqn.evaluation.saved import SavedPolicy
+from atari_dqn.launch.jobs import Result
 from atari_dqn.offline.comparison_report import write_report
+from atari_dqn.offline.data.sources import Data, load_data
 from atari_dqn.offline.evaluate import PolicyEvaluator
 from atari_dqn.offline.learners import Learners, Unfinished
 from atari_dqn.offline.plan import resolve_offline
-from atari_dqn.offline.sources import Data, load_data
 from atari_dqn.offline.train import FLOOR, FOLDS, keep_recipe
+from atari_dqn.plumbing.errors import InputError
+from atari_dqn.plumbing.state import read_json, write_json
+from atari_dqn.plumbing.terminal import say
 from atari_dqn.runs.folder import RunFolder
 from atari_dqn.seeds import Purpose
-from atari_dqn.state import read_json, write_json
-from atari_dqn.terminal import say
-from atari_dqn.training.jobs import Result
 
 PER_LAUNCH = ("max_time", "device", "threads", "log_every", "checkpoint_seconds")
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from atari_dqn.output import plot, write_csv
+from atari_dqn.plumbing.output import plot, write_csv
 
 
 def write_report(scores: list[dict[str, Any]], out: Path) -> None:

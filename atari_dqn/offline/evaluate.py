@@ -12,10 +12,10 @@ import numpy as np
 
 from atari_dqn.config.config import Config
 from atari_dqn.envs import names
-from atari_dqn.errors import InputError
 from atari_dqn.evaluation.saved import SavedPolicy
-from atari_dqn.offline.dataset import Dataset
-from atari_dqn.offline.sources import Data, load_data
+from atari_dqn.offline.data.dataset import Dataset
+from atari_dqn.offline.data.sources import Data, load_data
+from atari_dqn.plumbing.errors import InputError
 
 if TYPE_CHECKING:
     from atari_dqn.agents.policy import Policy

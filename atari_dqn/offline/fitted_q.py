@@ -11,7 +11,7 @@ from atari_dqn.agents.networks import stock_network
 from atari_dqn.agents.objective import Objective
 from atari_dqn.agents.policy import Policy
 from atari_dqn.config.groups import LearningSettings, NetworkSettings
-from atari_dqn.offline.dataset import Dataset
+from atari_dqn.offline.data.dataset import Dataset
 from atari_dqn.seeds import Stream, generator
 
 import tensorflow as tf  # isort: skip  (after `agents`, which loads it quietly)

@@ -11,16 +11,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from atari_dqn.config.config import Config
-from atari_dqn.errors import InputError
 from atari_dqn.evaluation.saved import load_agent
+from atari_dqn.launch.jobs import Result, launch
+from atari_dqn.launch.plan import Extras, Plan
 from atari_dqn.offline.advantage import contrasts
-from atari_dqn.offline.dataset import Dataset
+from atari_dqn.offline.data.dataset import Dataset
 from atari_dqn.offline.plan import plan_offline
+from atari_dqn.plumbing.errors import InputError
+from atari_dqn.plumbing.startup import load_tensorflow
+from atari_dqn.plumbing.state import write_bytes
 from atari_dqn.runs.folder import RunFolder
-from atari_dqn.startup import load_tensorflow
-from atari_dqn.state import write_bytes
-from atari_dqn.training.jobs import Result, launch
-from atari_dqn.training.plan import Extras, Plan
 
 if TYPE_CHECKING:
     import keras

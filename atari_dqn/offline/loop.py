@@ -6,10 +6,10 @@ import numpy as np
 
 from atari_dqn.agents.agent import Agent
 from atari_dqn.config.config import Config
-from atari_dqn.offline.dataset import Dataset
+from atari_dqn.offline.data.dataset import Dataset
+from atari_dqn.plumbing.state import State
 from atari_dqn.replay.rewards import TypicalReward
 from atari_dqn.replay.samplers import UniformSampler
-from atari_dqn.state import State
 from atari_dqn.training.loop import Loop
 from atari_dqn.transitions import Batch
 

@@ -4,16 +4,16 @@ from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
+from atari_dqn.config.checks import resolve
 from atari_dqn.config.config import Config
-from atari_dqn.config.resolve import resolve
 from atari_dqn.envs import names
 from atari_dqn.envs.environment import make_game
-from atari_dqn.errors import InputError
 from atari_dqn.evaluation.saved import env_traits
-from atari_dqn.machine import usable_cores
-from atari_dqn.offline.dataset import ENV_SETTINGS, Dataset
+from atari_dqn.launch.plan import Extras, Plan, plan_continuation
+from atari_dqn.offline.data.dataset import ENV_SETTINGS, Dataset
+from atari_dqn.plumbing.errors import InputError
+from atari_dqn.plumbing.machine import usable_cores
 from atari_dqn.runs.folder import Identity, RunFolder
-from atari_dqn.training.plan import Extras, Plan, plan_continuation
 
 ONLINE_ONLY = {"warmup_steps": 0, "update_every": 1, "eval_every": 0, "final_episodes": 0}
 

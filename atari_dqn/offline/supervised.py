@@ -8,8 +8,8 @@ import numpy as np
 from atari_dqn.agents.networks import stock_network
 from atari_dqn.agents.runtime import on_device, start_tensorflow
 from atari_dqn.config.config import Config
-from atari_dqn.errors import InputError
-from atari_dqn.offline.dataset import Dataset
+from atari_dqn.offline.data.dataset import Dataset
+from atari_dqn.plumbing.errors import InputError
 from atari_dqn.seeds import Stream, generator
 
 import keras  # isort: skip  (after `agents`, which loads TensorFlow quietly)

@@ -6,13 +6,13 @@ from typing import Any
 
 from atari_dqn.config.config import Config, flag
 from atari_dqn.config.groups import NetworkSettings
-from atari_dqn.errors import InputError
-from atari_dqn.offline.dataset import ENV_SETTINGS
+from atari_dqn.launch.jobs import Result
+from atari_dqn.offline.data.dataset import ENV_SETTINGS
+from atari_dqn.offline.data.sources import Data, load_data
 from atari_dqn.offline.learners import Learners, Unfinished
-from atari_dqn.offline.sources import Data, load_data
+from atari_dqn.plumbing.errors import InputError
+from atari_dqn.plumbing.state import read_json, write_json
 from atari_dqn.runs.folder import RunFolder
-from atari_dqn.state import read_json, write_json
-from atari_dqn.training.jobs import Result
 
 OPTIONS = {"cautious": (), "dqn": (), "clone": (), "dml": ("folds",), "sale": ("folds", "floor", "clip")}
 METHODS = tuple(OPTIONS)

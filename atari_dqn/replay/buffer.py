@@ -3,12 +3,12 @@
 import numpy as np
 
 from atari_dqn.config.config import Config
-from atari_dqn.errors import InputError
+from atari_dqn.plumbing.errors import InputError
+from atari_dqn.plumbing.state import State
 from atari_dqn.replay.returns import assemble, horizon_at, window
 from atari_dqn.replay.samplers import PrioritizedSampler, UniformSampler
 from atari_dqn.replay.store import StepStore
 from atari_dqn.spaces import Spaces
-from atari_dqn.state import State
 from atari_dqn.transitions import Batch, Steps
 
 

@@ -9,9 +9,9 @@ from typing import Any, Protocol
 import numpy as np
 import zstandard
 
-from atari_dqn.opencv import cv2
+from atari_dqn.plumbing.opencv import cv2
+from atari_dqn.plumbing.state import State
 from atari_dqn.spaces import FRAME_SIZE, STACK_SIZE
-from atari_dqn.state import State
 
 DICTIONARY_FRAMES = 8
 COMPRESSION_LEVEL = 3

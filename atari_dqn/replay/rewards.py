@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from atari_dqn.config.groups import ReplaySettings
-from atari_dqn.state import State
+from atari_dqn.plumbing.state import State
 
 
 class TypicalReward:

@@ -4,9 +4,9 @@ import numpy as np
 
 from atari_dqn.config.groups import ReplaySettings
 from atari_dqn.config.values import value_at
+from atari_dqn.plumbing.state import State
 from atari_dqn.replay.sum_tree import SumTree
 from atari_dqn.seeds import Stream, generator
-from atari_dqn.state import State
 
 SMALLEST_ERROR = 1e-3  # so that a perfectly fitted step still comes up
 

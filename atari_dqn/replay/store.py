@@ -8,11 +8,11 @@ import math
 
 import numpy as np
 
-from atari_dqn.errors import InputError
+from atari_dqn.plumbing.errors import InputError
+from atari_dqn.plumbing.state import State
 from atari_dqn.replay.observations import FrameStore, ObservationStore, VectorStore
 from atari_dqn.replay.rewards import TypicalReward
 from atari_dqn.spaces import STACK_SIZE, Spaces
-from atari_dqn.state import State
 from atari_dqn.transitions import Steps
 
 LONGEST_SEGMENT = 16_384  # steps: bounds what a checkpoint writes again

@@ -17,10 +17,18 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from atari_dqn.errors import InputError
-from atari_dqn.machine import package_versions
+from atari_dqn.plumbing.errors import InputError
+from atari_dqn.plumbing.machine import package_versions
+from atari_dqn.plumbing.state import (
+    PARTIAL,
+    State,
+    load_state,
+    read_json,
+    save_state,
+    sync_folder,
+    write_json,
+)
 from atari_dqn.runs.folder import FORMAT
-from atari_dqn.state import PARTIAL, State, load_state, read_json, save_state, sync_folder, write_json
 
 log = logging.getLogger("atari_dqn")
 

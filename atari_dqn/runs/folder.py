@@ -13,11 +13,11 @@ import tomli_w
 
 from atari_dqn.config.config import Config, applicable, stored_config
 from atari_dqn.config.files import plain_keys, read_toml
-from atari_dqn.errors import InputError
+from atari_dqn.plumbing.errors import InputError
+from atari_dqn.plumbing.state import read_json, write_bytes, write_json
 from atari_dqn.runs.changes import Change
 from atari_dqn.runs.lock import try_lock
 from atari_dqn.spaces import Spaces
-from atari_dqn.state import read_json, write_bytes, write_json
 
 FORMAT = 4
 # What a kill can leave before config.toml is written. None of it is of any worth.

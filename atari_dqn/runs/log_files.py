@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from atari_dqn.errors import InputError
+from atari_dqn.plumbing.errors import InputError
 
 DIAGNOSIS = ("dormant", "action_gap", "predicted_return", "real_return")
 COLUMNS = {
@@ -73,7 +73,7 @@ def log_content(run: Path, name: str) -> bytes:
 
 def parse_log(content: bytes, name: str, run: Path) -> Columns:
     """The rows in the order in which they happened, however the file has been sorted."""
-    from atari_dqn.tables import Table  # pandas is slow to load, and most commands read no log
+    from atari_dqn.plumbing.tables import Table  # pandas is slow to load, and most commands read no log
 
     if not content or content.isspace():
         return {column: np.empty(0) for column in COLUMNS[name]}

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 import zstandard
 
-from atari_dqn.errors import InputError
+from atari_dqn.plumbing.errors import InputError
+from atari_dqn.plumbing.state import State, write_bytes
 from atari_dqn.runs.log_files import COLUMNS, DIAGNOSIS, Row, as_rows, parse_log, read_log
-from atari_dqn.state import State, write_bytes
 
 log = logging.getLogger("atari_dqn")
 

@@ -3,13 +3,13 @@
 from contextlib import suppress
 from pathlib import Path
 
-from atari_dqn.errors import InputError
+from atari_dqn.plumbing.errors import InputError
+from atari_dqn.plumbing.state import State
 from atari_dqn.runs.checkpoints import Checkpoint, Checkpoints
 from atari_dqn.runs.folder import PolicyFolder
 from atari_dqn.runs.logs import state_from_files
 from atari_dqn.runs.policy_file import Origin
 from atari_dqn.runs.status import final_score, last_summary
-from atari_dqn.state import State
 
 
 def current_state(checkpoint: Checkpoint) -> State:

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from atari_dqn.config.config import Config, applicable, stored_config
-from atari_dqn.errors import InputError
+from atari_dqn.plumbing.errors import InputError
+from atari_dqn.plumbing.state import State
 from atari_dqn.runs.folder import Identity
-from atari_dqn.state import State
 
 METADATA, KEY = "metadata.json", "atari_dqn"  # Keras reads neither its own entries there nor ours
 MOST_BYTES = 10**7

@@ -7,12 +7,12 @@ from typing import Any
 
 from atari_dqn.config.config import Config
 from atari_dqn.config.values import crossings
-from atari_dqn.errors import InputError
+from atari_dqn.plumbing.errors import InputError
+from atari_dqn.plumbing.state import read_json
 from atari_dqn.runs.checkpoints import Checkpoints
 from atari_dqn.runs.clock import seconds_worked
 from atari_dqn.runs.folder import PolicyFolder, RunFolder
 from atari_dqn.runs.log_files import has_logs, last_row
-from atari_dqn.state import read_json
 
 PAUSED = 75  # the exit status after --max-time: EX_TEMPFAIL, try again later
 FINAL_KEYS = {"step", "mean", "scores", "capped", "protocol"}

@@ -6,7 +6,7 @@ from functools import partial
 
 from atari_dqn.evaluation.arena import Watch
 from atari_dqn.evaluation.scores import Evaluation
-from atari_dqn.state import State
+from atari_dqn.plumbing.state import State
 from atari_dqn.training.stopping import Interrupted
 
 POLL_SECONDS = 0.1

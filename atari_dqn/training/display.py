@@ -3,8 +3,8 @@
 from collections import deque
 
 from atari_dqn.config.config import Config
+from atari_dqn.plumbing.terminal import StatusLine, clock_time, steps_of
 from atari_dqn.runs.status import seconds_left
-from atari_dqn.terminal import StatusLine, clock_time, steps_of
 from atari_dqn.training.loop import Loop
 from atari_dqn.training.recorder import Recorder
 

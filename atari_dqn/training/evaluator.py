@@ -11,12 +11,12 @@ from atari_dqn.agents.network import Network
 from atari_dqn.agents.policy import Policy
 from atari_dqn.config.config import Config
 from atari_dqn.config.values import crossings
-from atari_dqn.errors import InputError
 from atari_dqn.evaluation.arena import Arena, Watch, episode_seeds
 from atari_dqn.evaluation.scores import Evaluation, reference_scores
+from atari_dqn.plumbing.errors import InputError
+from atari_dqn.plumbing.state import State, write_json
 from atari_dqn.runs.folder import RunFolder
 from atari_dqn.seeds import Purpose
-from atari_dqn.state import State, write_json
 from atari_dqn.training.background import Background
 from atari_dqn.training.loop import Loop
 from atari_dqn.training.pace import Cost, Pace

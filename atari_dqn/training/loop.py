@@ -12,8 +12,8 @@ from atari_dqn.agents.learner import Update
 from atari_dqn.config.groups import LearningSettings
 from atari_dqn.config.values import crossings
 from atari_dqn.envs.vector import Episode
+from atari_dqn.plumbing.state import State
 from atari_dqn.replay.buffer import ReplayBuffer
-from atari_dqn.state import State
 from atari_dqn.transitions import Batch
 
 

@@ -17,7 +17,7 @@ from atari_dqn.envs.vector import Episode
 from atari_dqn.evaluation.arena import Arena
 from atari_dqn.evaluation.scores import Evaluation
 from atari_dqn.evaluation.screens import Window
-from atari_dqn.machine import PROCESS_BYTES, usable_memory
+from atari_dqn.plumbing.machine import PROCESS_BYTES, usable_memory
 from atari_dqn.replay.buffer import ReplayBuffer
 from atari_dqn.seeds import Purpose, episode_seed
 

@@ -11,10 +11,10 @@ from atari_dqn.agents.agent import Agent
 from atari_dqn.agents.learner import Update
 from atari_dqn.config.config import Config
 from atari_dqn.envs.environments import Environments
-from atari_dqn.errors import InputError
+from atari_dqn.plumbing.errors import InputError
+from atari_dqn.plumbing.state import State
 from atari_dqn.replay.buffer import ReplayBuffer
 from atari_dqn.replay.rewards import clipped
-from atari_dqn.state import State
 from atari_dqn.training.loop import Loop, StagedBatch
 from atari_dqn.transitions import Steps
 

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from atari_dqn.config.config import Config
+from atari_dqn.plumbing.state import State
 from atari_dqn.runs.clock import Clock
-from atari_dqn.state import State
 from atari_dqn.training.loop import Loop
 
 SETTLING_SECONDS = 3  # of learning, before its speed is believed

@@ -7,12 +7,12 @@ from collections import deque
 from typing import Any
 
 from atari_dqn.config.values import crossings
-from atari_dqn.errors import InputError
 from atari_dqn.evaluation.scores import Evaluation
+from atari_dqn.plumbing.errors import InputError
+from atari_dqn.plumbing.state import State
 from atari_dqn.runs.clock import Clock
 from atari_dqn.runs.log_files import OWN
 from atari_dqn.runs.logs import Logs
-from atari_dqn.state import State
 from atari_dqn.training.diagnosis import diagnose
 from atari_dqn.training.loop import Loop
 

@@ -9,19 +9,19 @@ from typing import Any
 from atari_dqn.agents.files import keras_file
 from atari_dqn.agents.network import Network
 from atari_dqn.config.config import applicable, differences, saved_config, steerable_settings
-from atari_dqn.errors import InputError
+from atari_dqn.launch.own_parts import changed_parts
+from atari_dqn.launch.plan import Plan, checked_metadata
+from atari_dqn.plumbing.errors import InputError
+from atari_dqn.plumbing.state import State, write_bytes
 from atari_dqn.runs.changes import changes_between, describe_change
 from atari_dqn.runs.checkpoints import Checkpoint, Checkpoints
 from atari_dqn.runs.logs import Logs
 from atari_dqn.runs.migration import current_state
 from atari_dqn.runs.policy_file import Origin, with_description
 from atari_dqn.runs.status import Work, final_score, is_trained, work_left
-from atari_dqn.state import State, write_bytes
 from atari_dqn.training.evaluator import Evaluator
 from atari_dqn.training.loop import Loop
-from atari_dqn.training.own_parts import changed_parts
 from atari_dqn.training.pace import Pace
-from atari_dqn.training.plan import Plan, checked_metadata
 from atari_dqn.training.recorder import Recorder
 from atari_dqn.training.stopping import Interrupted, StopRequests
 from atari_dqn.training.structure import structure_mark

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from atari_dqn.config.config import Config
-from atari_dqn.errors import RunError, explain
-from atari_dqn.state import write_bytes
+from atari_dqn.plumbing.errors import RunError, explain
+from atari_dqn.plumbing.state import write_bytes
 
 log = logging.getLogger("atari_dqn")
 

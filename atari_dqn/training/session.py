@@ -11,19 +11,19 @@ import numpy as np
 from atari_dqn.agents.network import Network
 from atari_dqn.config.values import crossings
 from atari_dqn.envs.trial import IRREPRODUCIBLE
-from atari_dqn.errors import environments_fault
 from atari_dqn.evaluation.arena import Arena, show_progress
 from atari_dqn.evaluation.scores import Evaluation
+from atari_dqn.launch.plan import Extras, Plan
+from atari_dqn.plumbing.errors import environments_fault
+from atari_dqn.plumbing.terminal import StatusLine, clock_time
 from atari_dqn.runs.clock import Clock
 from atari_dqn.runs.logs import Logs
 from atari_dqn.runs.status import Work
-from atari_dqn.terminal import StatusLine, clock_time
 from atari_dqn.training.display import Display
 from atari_dqn.training.evaluator import Evaluator, Judged
 from atari_dqn.training.loop import Loop
 from atari_dqn.training.observers import Callback, Progress
 from atari_dqn.training.pace import Pace
-from atari_dqn.training.plan import Extras, Plan
 from atari_dqn.training.recorder import Recorder
 from atari_dqn.training.run_state import RunState
 from atari_dqn.training.saver import Saver, seconds_between_saves

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Self
 
-from atari_dqn.errors import RunError
-from atari_dqn.terminal import in_notebook
+from atari_dqn.plumbing.errors import RunError
+from atari_dqn.plumbing.terminal import in_notebook
 
 PATIENCE_SECONDS = 20.0  # Slurm kills a job 30 s after it has asked it to stop
 

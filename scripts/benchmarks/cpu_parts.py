@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from atari_dqn.agents.compiled import Compiled
-from atari_dqn.envs import atari
+from atari_dqn.envs.atari import emulator as atari
 
 
 class CpuParts:

@@ -13,7 +13,7 @@ from ladder import UNITS, read_rungs
 from atari_dqn.evaluation.scores import human_normalized, marked, written
 from atari_dqn.experiments.published import AGENTS, ATARI5, published_scores
 from atari_dqn.experiments.statistics import atari5
-from atari_dqn.output import plot
+from atari_dqn.plumbing.output import plot
 
 MARKS = [("dqn", 50_000_000), ("iqn", 2_500_000), ("iqn", 50_000_000), ("iqn_impala", 5_000_000)]
 COLUMNS = [(preset, units) for preset, lengths in UNITS.items() for units in lengths]

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import atari_dqn
 from atari_dqn import offline
-from atari_dqn.machine import usable_cores
+from atari_dqn.plumbing.machine import usable_cores
 
 ENV, SEEDS = "LunarLander-v3", range(5)
 ONLINE = {"preset": "vector", "steps": "120k", "replay_size": "120k", "epsilon": 0.1}

@@ -42,7 +42,7 @@ def train(run: Path, steps: int, checkpoint_seconds: float) -> None:
 
 def launch(*arguments: Any) -> BaseProcess:
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["atari_dqn.training.wiring"])
+    context.set_forkserver_preload(["atari_dqn.launch.wiring"])
     process = context.Process(target=train, args=arguments)
     process.start()
     return process

@@ -12,7 +12,8 @@ from pathlib import Path
 import numpy as np
 from ale_py import ALEInterface, roms
 
-from atari_dqn.envs import cartridges, names
+from atari_dqn.envs import names
+from atari_dqn.envs.atari import cartridges
 
 FRAMES, SECONDS = 1_500, 5
 PLACES = [-6, -5, -2, -1, *range(-20, -2000, -97)]  # the first are unused in most games

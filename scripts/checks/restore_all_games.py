@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 import atari_dqn
-from atari_dqn.envs.atari import AtariGame
+from atari_dqn.envs.atari.emulator import AtariGame
 from atari_dqn.envs.names import games
 
 EPISODE_STEPS, FIRST_SAVE, COMPARED_STEPS, SAVES = 900, 1000, 130, 6

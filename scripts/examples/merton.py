@@ -12,7 +12,7 @@ import numpy as np
 
 import atari_dqn
 from atari_dqn.envs.merton import MertonEnv
-from atari_dqn.output import plot, write_csv
+from atari_dqn.plumbing.output import plot, write_csv
 
 PATHS = 100_000
 Shares = Callable[[np.ndarray], np.ndarray]  # from observations to the stock's share of wealth

@@ -11,8 +11,9 @@ import pytest
 from helpers import ROOT, tiny, train
 
 import atari_dqn
-from atari_dqn import Config, InputError, terminal
+from atari_dqn import Config, InputError
 from atari_dqn.config.files import newest_preset, preset_names
+from atari_dqn.plumbing import terminal
 from atari_dqn.runs.status import run_info
 
 

@@ -3,11 +3,11 @@ from pathlib import Path
 import pytest
 
 from atari_dqn import Config, InputError
+from atari_dqn.config.checks import refuse_conflicts
 from atari_dqn.config.config import saved_config
 from atari_dqn.config.files import preset_names, read_toml
-from atari_dqn.config.resolve import refuse_conflicts
 from atari_dqn.config.values import crossings, value_at
-from atari_dqn.training.plan import Extras, plan_new
+from atari_dqn.launch.plan import Extras, plan_new
 
 
 @pytest.mark.parametrize("typed", ["1e6", "1_000_000", "1M", "1m", "1000k", " 1000000 ", 1e6, "0.1E7"])

@@ -5,7 +5,7 @@ import pytest
 from gymnasium.wrappers import AtariPreprocessing
 
 from atari_dqn import Config, Environments, InputError
-from atari_dqn.envs.atari import AtariGame
+from atari_dqn.envs.atari.emulator import AtariGame
 from atari_dqn.envs.environment import Environment
 from atari_dqn.envs.names import canonical
 from atari_dqn.envs.shrinking import Shrinker, shrink

@@ -16,8 +16,8 @@ from atari_dqn import Config, InputError
 from atari_dqn.envs.environment import Environment
 from atari_dqn.evaluation.arena import Arena
 from atari_dqn.evaluation.saved import SavedPolicy
+from atari_dqn.launch.plan import Extras, plan_new
 from atari_dqn.replay.rewards import TypicalReward, clipped
-from atari_dqn.training.plan import Extras, plan_new
 
 # A program that signals one frame after another, and draws nothing.
 BLANK = bytes.fromhex("a902 8500 8502 8502 a900 8500 4c00f0").ljust(4092, b"\0") + b"\x00\xf0" * 2
@@ -191,7 +191,7 @@ def test_a_wrapper_that_leaves_the_rewards_alone_leaves_the_recipe_alone(wrapper
     ids=["junk", "small", "unknown", "unloadable"],
 )
 def test_a_file_that_cannot_be_played_is_refused(name, content, message, cli, monkeypatch):
-    monkeypatch.setattr("atari_dqn.envs.cartridges.TRIAL_SECONDS", 2)
+    monkeypatch.setattr("atari_dqn.envs.atari.cartridges.TRIAL_SECONDS", 2)
     if isinstance(content, str):
         name, content = f"{content}.bin", ale_py.roms.get_rom_path(content).read_bytes()
     Path(name).write_bytes(content)

@@ -6,11 +6,11 @@ from gymnasium.utils.env_checker import check_env
 from helpers import Corridor
 
 from atari_dqn import Config, Environments, InputError
-from atari_dqn.envs.actions import actions_for
 from atari_dqn.envs.environment import Environment
-from atari_dqn.envs.gym import STEPS_IF_ENDLESS
+from atari_dqn.envs.gym.actions import actions_for
+from atari_dqn.envs.gym.game import STEPS_IF_ENDLESS
+from atari_dqn.envs.gym.observations import reader_for
 from atari_dqn.envs.merton import Market
-from atari_dqn.envs.observations import reader_for
 
 TWO = spaces.Discrete(2)
 

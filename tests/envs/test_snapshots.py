@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from atari_dqn import Config, Environments
-from atari_dqn.envs import snapshots
-from atari_dqn.envs.atari import AtariGame
+from atari_dqn.envs.atari import snapshots
+from atari_dqn.envs.atari.emulator import AtariGame
 
 
 def play(envs, steps):

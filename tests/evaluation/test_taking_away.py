@@ -18,7 +18,7 @@ import atari_dqn
 from atari_dqn import Config, InputError
 from atari_dqn.envs.environment import Environment
 from atari_dqn.evaluation.video import Video
-from atari_dqn.opencv import cv2
+from atari_dqn.plumbing.opencv import cv2
 
 import keras  # isort: skip
 import tensorflow as tf  # isort: skip

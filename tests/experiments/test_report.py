@@ -23,7 +23,7 @@ from atari_dqn.experiments.statistics import (
     share_interval,
     stratified_interval,
 )
-from atari_dqn.output import plot
+from atari_dqn.plumbing.output import plot
 
 
 def test_the_interquartile_mean_by_hand():

@@ -11,7 +11,7 @@ from helpers import ROOT, train
 
 import atari_dqn
 from atari_dqn import offline
-from atari_dqn.offline.keyboard import action_for
+from atari_dqn.offline.data.keyboard import action_for
 
 
 @pytest.fixture

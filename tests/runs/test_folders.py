@@ -13,8 +13,8 @@ from helpers import files, outcome, train
 import atari_dqn
 from atari_dqn import Config, InputError
 from atari_dqn.experiments.results import read_runs
+from atari_dqn.launch.plan import Extras, plan_training
 from atari_dqn.runs.status import run_info
-from atari_dqn.training.plan import Extras, plan_training
 
 
 @pytest.mark.parametrize(
@@ -96,7 +96,7 @@ def test_a_finished_runs_files_are_made_again(name, content, cartpole_copy, monk
     file.unlink() if content is None else file.write_bytes(content)
     (run,) = read_runs(cartpole_copy)
     assert len(run.logs["metrics"]["step"]) == 4 and len(run.logs["episodes"]["step"])
-    monkeypatch.setattr("atari_dqn.machine.cpu_name", lambda: "another")
+    monkeypatch.setattr("atari_dqn.plumbing.machine.cpu_name", lambda: "another")
     assert atari_dqn.resume(cartpole_copy, quiet=True).status == "finished"
     np.testing.assert_equal(outcome(cartpole_copy), before)
     assert file.read_bytes() == whole and run_info(cartpole_copy)["exact"]

@@ -10,12 +10,13 @@ import pytest
 from helpers import Corridor, assert_same_run, flags, train
 
 import atari_dqn
-from atari_dqn import Config, machine
-from atari_dqn.envs.spreading import count_workers
+from atari_dqn import Config
+from atari_dqn.envs.processes.spreading import count_workers
 from atari_dqn.evaluation.arena import Arena
+from atari_dqn.launch.rehearsal import Rehearsal
+from atari_dqn.plumbing import machine
 from atari_dqn.runs.checkpoints import Checkpoints
 from atari_dqn.training.online import OnlineLoop
-from atari_dqn.training.rehearsal import Rehearsal
 
 SETTINGS = {"preset": "fast", "envs": 3, "steps": 120, "eval_every": 60, "eval_episodes": 1, "average": 0.5}
 SETTINGS |= {"max_episode_steps": 15, "keep_every": 60}
@@ -25,8 +26,8 @@ SETTINGS |= {"max_episode_steps": 15, "keep_every": 60}
 def cores(monkeypatch):
     def pretend(count, memory=64e9):
         monkeypatch.setattr("atari_dqn.evaluation.arena.SHORT_CAP", 0)
-        monkeypatch.setattr("atari_dqn.envs.spreading.usable_cores", lambda: count)
-        monkeypatch.setattr("atari_dqn.envs.spreading.usable_memory", lambda: int(memory))
+        monkeypatch.setattr("atari_dqn.envs.processes.spreading.usable_cores", lambda: count)
+        monkeypatch.setattr("atari_dqn.envs.processes.spreading.usable_memory", lambda: int(memory))
 
     return pretend
 
@@ -96,7 +97,7 @@ def test_a_target_score_ends_the_run_at_its_evaluation_on_any_machine(cores):
 
 
 def test_a_dry_run_with_a_budget_shows_what_it_measured(cli, monkeypatch):
-    monkeypatch.setattr("atari_dqn.training.rehearsal.SECONDS", 0.1)
+    monkeypatch.setattr("atari_dqn.launch.rehearsal.SECONDS", 0.1)
     settings = [flag for flag in flags() if not flag.startswith("--steps")]
     status, printed, _ = cli("train", "CartPole-v1", "--budget", "108s", "--dry-run", *settings)
     speed = float(printed.partition("It makes ")[2].split()[0].replace(",", ""))

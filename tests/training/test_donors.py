@@ -10,9 +10,9 @@ from helpers import ROOT, outcome, stop_at, tiny, train
 import atari_dqn
 from atari_dqn import Config, InputError, build_network, offline
 from atari_dqn.config.values import value_at
+from atari_dqn.launch.plan import Extras, plan_training
 from atari_dqn.runs.status import run_info
 from atari_dqn.spaces import Spaces
-from atari_dqn.training.plan import Extras, plan_training
 
 PRETRAINED, FORMAT_1 = ROOT / "saved_models/pretrained", ROOT / "tests/data/format-1"
 PONG = Spaces((84, 84, 4), tuple("abcdef"))

@@ -15,11 +15,11 @@ from helpers import Corridor, assert_same_run, flags, tiny, train
 
 import atari_dqn
 from atari_dqn import Config, InputError
-from atari_dqn.config.resolve import resolve
+from atari_dqn.config.checks import resolve
 from atari_dqn.envs.environment import Environment
+from atari_dqn.launch.plan import Extras, plan_new
 from atari_dqn.runs.folder import RunFolder
 from atari_dqn.runs.status import run_info
-from atari_dqn.training.plan import Extras, plan_new
 
 
 class Squares(gymnasium.Env):

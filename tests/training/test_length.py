@@ -17,11 +17,11 @@ from atari_dqn.cli.arguments import given_settings
 from atari_dqn.cli.main import build_parser
 from atari_dqn.experiments.grid import expand, read_sweep
 from atari_dqn.experiments.results import read_runs
+from atari_dqn.launch import length as budget
+from atari_dqn.launch.plan import Extras, plan_training
 from atari_dqn.runs import clock
 from atari_dqn.runs.folder import RunFolder
 from atari_dqn.runs.status import run_info
-from atari_dqn.training import budget
-from atari_dqn.training.plan import Extras, plan_training
 
 
 def planned(env="pong", **settings):
@@ -148,7 +148,7 @@ def test_a_steered_run_records_its_changes_and_resumes_exactly(replay_size, cli)
 
 
 def test_other_threads_are_a_recorded_change_and_no_fault(cartpole_copy, monkeypatch):
-    monkeypatch.setattr("atari_dqn.training.wiring.start_tensorflow", lambda threads, *_: (threads, "CPU:0"))
+    monkeypatch.setattr("atari_dqn.launch.wiring.start_tensorflow", lambda threads, *_: (threads, "CPU:0"))
     atari_dqn.resume(cartpole_copy, steps=104, threads=2, quiet=True)
     info = run_info(cartpole_copy)
     assert info["exact"] and info["changes"] == [{"step": 100, "setting": "threads", "was": "1", "now": "2"}]

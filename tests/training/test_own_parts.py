@@ -12,9 +12,9 @@ from helpers import ROOT, TINY, Corridor, assert_same_run, outcome, stop_at, tin
 
 import atari_dqn
 from atari_dqn import DQN, InputError
+from atari_dqn.launch.own_parts import mark
 from atari_dqn.runs.log_files import read_log
 from atari_dqn.runs.status import run_info
-from atari_dqn.training.own_parts import mark
 
 import keras  # isort: skip
 

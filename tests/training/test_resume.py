@@ -178,7 +178,7 @@ def test_an_environment_that_cannot_be_played_again_starts_anew(tmp_path, caplog
 
 
 def test_another_machine_goes_on_and_says_so(cartpole_copy, monkeypatch, caplog):
-    monkeypatch.setattr("atari_dqn.machine.cpu_name", lambda: "another")
+    monkeypatch.setattr("atari_dqn.plumbing.machine.cpu_name", lambda: "another")
     assert atari_dqn.resume(cartpole_copy, steps=110, quiet=True).step == 110
     assert "no longer bit-identical: cpu" in caplog.text
 

@@ -11,10 +11,10 @@ from helpers import assert_same_run, flags, launch, logged_step, outcome, train,
 
 import atari_dqn
 from atari_dqn.evaluation.arena import Arena
+from atari_dqn.launch import wiring
 from atari_dqn.runs.folder import RunFolder
 from atari_dqn.runs.log_files import read_log
 from atari_dqn.runs.status import run_info
-from atari_dqn.training import wiring
 
 
 def send_at(step, *numbers):

@@ -12,7 +12,7 @@ import tensorflow as tf
 from keras import layers
 
 from atari_dqn.agents.builder import EPSILON, Builder
-from atari_dqn.opencv import cv2
+from atari_dqn.plumbing.opencv import cv2
 from atari_dqn.spaces import FRAME_SIZE, STACK_SIZE
 
 HALF = FRAME_SIZE // 2

@@ -1,0 +1,1 @@
+"""Any Gymnasium environment: its id, its observations and its actions."""

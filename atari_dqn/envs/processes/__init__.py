@@ -1,0 +1,1 @@
+"""The processes in which environments of either kind can run."""

@@ -1,0 +1,99 @@
+"""The one place that builds a run from its parts."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from functools import cache
+
+from atari_dqn.agents.agent import Agent
+from atari_dqn.agents.ddpg import DDPG
+from atari_dqn.agents.dqn import DQN
+from atari_dqn.agents.networks import build_custom, build_network
+from atari_dqn.agents.runtime import device_model, on_device, refuse_inexact_xla, start_tensorflow
+from atari_dqn.envs.environments import Environments
+from atari_dqn.evaluation.arena import Arena
+from atari_dqn.launch.own_parts import with_hyperparameters
+from atari_dqn.launch.plan import Extras, Plan
+from atari_dqn.launch.warm_start import settle_in, take_fitting_layers, take_weights
+from atari_dqn.plumbing.errors import InputError
+from atari_dqn.plumbing.machine import arithmetic, usable_cores
+from atari_dqn.runs.clock import Clock
+from atari_dqn.training.loop import Loop
+from atari_dqn.training.observers import LiveGame, ReplayForecast
+from atari_dqn.training.online import OnlineLoop
+from atari_dqn.training.session import Session
+from atari_dqn.training.stopping import StopRequests
+
+log = logging.getLogger("atari_dqn")
+
+
+def run_session(plan: Plan, extras: Extras, stop: StopRequests, clock: Clock) -> None:
+    config, env_factory = plan.config, extras.env_factory
+    with built_loop(plan, extras) as (loop, machine), ExitStack() as stack:
+        arena = cache(lambda: stack.enter_context(Arena(config, env_factory)))
+        session = Session(plan, extras, loop, arena, stop, clock, machine)
+        callbacks = list(extras.callbacks)
+        if loop.replay is not None:
+            callbacks.append(ReplayForecast(config, loop.replay, plan.folder.path, session.status.say))
+        if extras.window:
+            callbacks.append(
+                stack.enter_context(closing(LiveGame(config, env_factory, loop.agent.published)))
+            )
+        with plan.folder.locked():
+            session.run(callbacks)
+
+
+@contextmanager
+def built_loop(plan: Plan, extras: Extras) -> Iterator[tuple[Loop, dict[str, str]]]:
+    """With a description of the machine that it computes on."""
+    config, spaces, parts = plan.config, plan.identity.spaces, extras.parts
+    own_graph = parts.keys() & {"network", "loss", "agent"}
+    overlap = not own_graph and (config.threads > 1 or spaces.frames)
+    threads, device = start_tensorflow(config.threads, config.device, overlap)
+    threads, env_factory = threads or usable_cores(), extras.env_factory
+    if plan.new and threads != config.threads:
+        log.warning("TensorFlow has already started with %d threads, so this run uses that many.", threads)
+    if plan.saved and plan.saved.threads != config.threads != threads:
+        raise InputError(
+            f"TensorFlow has already started with {threads} threads. Steer them in a new process."
+        )
+
+    with ExitStack() as stack, on_device(device):
+        loop: Loop
+        if extras.offline_loop:
+            loop = extras.offline_loop(config, _build_agent(plan, extras, device))
+        else:
+            envs = stack.enter_context(Environments(config, env_factory))
+            if not envs.spaces.fits(spaces):
+                raise InputError(
+                    f"The run has {spaces.describe()}, but its environment now has "
+                    f"{envs.spaces.describe()}. Use the environment that it was started with."
+                )
+            envs.keeps_infos = bool(extras.callbacks)
+            reward = with_hyperparameters(parts.get("reward"), config.own)
+            reward = reward(config, spaces) if isinstance(reward, type) else reward
+            loop = OnlineLoop(config, _build_agent(plan, extras, device), envs, reward)
+            if plan.donor and not plan.donor.other_game:
+                settle_in(plan.donor, loop, config)
+        stack.enter_context(closing(loop))
+        machine = arithmetic(device, threads) | device_model(device)
+        machine["arithmetic"] = loop.agent.policy.source.arithmetic
+        yield loop, machine
+
+
+def _build_agent(plan: Plan, extras: Extras, device: str) -> Agent:
+    config, spaces, parts = plan.config, plan.identity.spaces, extras.parts
+    factory = parts.get("network")
+    network = build_custom(factory, config, spaces) if factory else build_network(config, spaces)
+    if config.xla:
+        refuse_inexact_xla(network, device)
+    if plan.donor and plan.donor.other_game:
+        plan.remarks.append(take_fitting_layers(plan.donor, network, factory))
+    elif plan.donor:
+        take_weights(plan.donor, network, factory)
+    loss = {"loss": with_hyperparameters(parts["loss"], config.own)} if "loss" in parts else {}
+    kind = parts.get("agent", DQN if spaces.discrete else DDPG)
+    agent = kind(config, spaces, network, with_hyperparameters(parts.get("exploration"), config.own), **loss)
+    if not isinstance(agent, Agent):
+        raise InputError(f"`agent` must make a DQN, a DDPG or a subclass of one, not {type(agent).__name__}.")
+    return agent

@@ -1,0 +1,1 @@
+"""Logged data: reading it, putting it in order, and recording it."""
