@@ -1,6 +1,7 @@
 """Double DQN on Atari: fast on a CPU, a small replay, and exact resume. See docs/python.md."""
 
-from atari_dqn.plumbing import startup as _startup  # isort: skip  (first, since the imports below take a while)
+# ruff: noqa: F401
+from atari_dqn.plumbing import startup as _startup  # isort: skip  (first: the imports below take a while)
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -11,9 +12,9 @@ if TYPE_CHECKING:
     from atari_dqn.agents.ddpg import DDPG
     from atari_dqn.agents.dqn import DQN
     from atari_dqn.agents.hooks import Hook
-    from atari_dqn.agents.losses import Losses
     from atari_dqn.agents.networks import build_network
     from atari_dqn.agents.td import td_loss
+    from atari_dqn.agents.terms import Losses
     from atari_dqn.config.config import Config
     from atari_dqn.envs.environments import Environments
     from atari_dqn.evaluation.evaluate import evaluate
@@ -24,34 +25,10 @@ if TYPE_CHECKING:
     from atari_dqn.experiments.sweep import sweep
     from atari_dqn.experiments.verdicts import verdict
     from atari_dqn.launch.jobs import resume, train
+    from atari_dqn.launch.layers import settle
     from atari_dqn.plumbing.errors import InputError, RunError
     from atari_dqn.plumbing.state import load_state, save_state
     from atari_dqn.replay.buffer import ReplayBuffer
-
-__all__ = [
-    "Config",
-    "train",
-    "resume",
-    "evaluate",
-    "load_agent",
-    "InputError",
-    "RunError",
-    "Environments",
-    "build_network",
-    "ReplayBuffer",
-    "DQN",
-    "DDPG",
-    "save_state",
-    "load_state",
-    "Losses",
-    "export",
-    "load_player",
-    "sweep",
-    "report",
-    "td_loss",
-    "Hook",
-    "verdict",
-]
 
 # Imported on first use, so that workers, `--help` and `info` do not wait for TensorFlow.
 _MODULES = {
@@ -69,15 +46,17 @@ _MODULES = {
     "DDPG": "agents.ddpg",
     "save_state": "plumbing.state",
     "load_state": "plumbing.state",
-    "Losses": "agents.losses",
-    "td_loss": "agents.td",
-    "Hook": "agents.hooks",
+    "Losses": "agents.terms",
     "export": "evaluation.export",
     "load_player": "evaluation.player",
     "sweep": "experiments.sweep",
     "report": "experiments.report",
+    "td_loss": "agents.td",
+    "Hook": "agents.hooks",
     "verdict": "experiments.verdicts",
+    "settle": "launch.layers",
 }
+__all__ = list(_MODULES)
 
 _startup.prepare_for_tensorflow()
 gymnasium.register("Merton-v0", entry_point="atari_dqn.envs.merton:MertonEnv")
@@ -87,3 +66,7 @@ def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module 'atari_dqn' has no attribute '{name}'")
     return getattr(import_module(f"atari_dqn.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

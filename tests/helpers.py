@@ -13,6 +13,9 @@ import numpy as np
 
 import atari_dqn
 from atari_dqn.cli.main import main
+from atari_dqn.config.config import plain_config
+from atari_dqn.envs import names
+from atari_dqn.launch.plan import plan_training
 from atari_dqn.runs.checkpoints import Checkpoints
 from atari_dqn.runs.log_files import COLUMNS, read_log
 
@@ -20,6 +23,19 @@ ROOT = Path(__file__).parent.parent
 TINY = {"envs": 2, "threads": 1, "hidden": 16, "batch_size": 8, "replay_size": 100, "warmup_steps": 20}
 TINY |= {"update_every": 2, "target_every": 30, "log_every": 25, "eval_every": 0, "final_episodes": 0}
 TINY |= {"steps": 100, "xla": False, "optimizer": "adam"}  # SOAP takes seconds to compile
+
+
+LIGHT = {"architecture": "light", "dueling": True, "layer_norm": True, "normalize": True}
+
+
+def plain(**settings):
+    """For the parts on their own: plain DQN, with nothing random in the game."""
+    atari = "sticky" not in names.canonical({"env": settings.get("env", "")})
+    return plain_config(**({"sticky": 0} if atari else {}) | settings)
+
+
+def planned_new(given, extras):
+    return plan_training(atari_dqn.Config(**given), "unused", extras)
 
 
 def tiny(env="CartPole-v1", **changes):

@@ -13,10 +13,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import ROOT, Corridor, flags, launch, logged_step, train, wait_for
+from helpers import LIGHT, ROOT, Corridor, flags, launch, logged_step, plain, train, wait_for
 
 import atari_dqn
-from atari_dqn import Config, InputError, RunError
+from atari_dqn import InputError, RunError
 from atari_dqn.agents import runtime
 from atari_dqn.envs.atari import snapshots
 from atari_dqn.envs.game import Shot
@@ -129,7 +129,7 @@ def test_a_video_on_a_full_disk_is_an_error_and_the_old_file_stays(name):
 
 
 def test_keras_global_settings_change_nothing_or_are_refused(monkeypatch):
-    spaces, config = Spaces(STACK_SHAPE, ("a", "b")), Config(preset="fast", hidden=4)
+    spaces, config = Spaces(STACK_SHAPE, ("a", "b")), plain(**LIGHT | {"hidden": 4})
 
     def q_values():
         network = atari_dqn.build_network(config, spaces)
@@ -172,7 +172,6 @@ SECOND_DEVICE = """
 import atari_dqn, helpers, tensorflow as tf
 from atari_dqn import offline
 from atari_dqn.agents import compiled, runtime
-from atari_dqn.config.files import newest_preset
 from atari_dqn.offline import supervised
 
 supervised.MOST_EPOCHS = 1
@@ -186,14 +185,14 @@ def watched(function, *tensors):
     return call(function, *tensors)
 
 compiled.Compiled.__call__ = watched
-envs = {"cartpole": "CartPole-v1", "continuous": "Pendulum-v1", "fast": "pong", "classic": "pong"}
+envs = {"cartpole-v3": "CartPole-v1", "continuous-v2": "Pendulum-v1", "fast-v3": "pong", "classic": "pong"}
 for family, env in envs.items():
-    settings = helpers.TINY | {"xla": family in ("cartpole", "continuous")}  # once for each kind of agent
+    settings = helpers.TINY | {"xla": env != "pong"}  # once for each kind of agent
     settings |= {"steps": 28, "target_every": 4, "max_episode_steps": 5, "final_episodes": 1}
-    atari_dqn.train(atari_dqn.Config(env=env, preset=newest_preset(family), **settings), family, quiet=True)
-offline.train("fast", "frames", steps=1, hidden=4, quiet=True)
-offline.train("cartpole", "sale", method="sale", steps=50, hidden=4, xla=False, quiet=True)
-offline.evaluate("sale", "cartpole", iterations=10)
+    atari_dqn.train(atari_dqn.Config(env=env, preset=family, **settings), family, quiet=True)
+offline.train("fast-v3", "frames", steps=1, hidden=4, quiet=True)
+offline.train("cartpole-v3", "sale", method="sale", steps=50, hidden=4, xla=False, quiet=True)
+offline.evaluate("sale", "cartpole-v3", iterations=10)
 assert devices == {"CPU:1"}, devices
 """
 
@@ -210,7 +209,7 @@ def test_every_kind_of_agent_and_offline_job_runs_on_a_second_device():
 def test_xla_is_refused_where_a_gpu_has_no_exact_gradient():
     spaces = Spaces(STACK_SHAPE, ("a", "b"))
     pooled, light = (
-        atari_dqn.build_network(Config(architecture=each), spaces) for each in ("pooled", "light")
+        atari_dqn.build_network(plain(architecture=each), spaces) for each in ("pooled", "light")
     )
     runtime.refuse_inexact_xla(pooled, "CPU:0"), runtime.refuse_inexact_xla(light, "GPU:0")
     with pytest.raises(InputError, match="max pooling"):

@@ -1,4 +1,5 @@
 import ast
+import graphlib
 import runpy
 import subprocess
 import sys
@@ -10,18 +11,44 @@ from helpers import ROOT
 import atari_dqn
 from atari_dqn.config.config import Config
 
-LAYERS = [{"config"}, {"runs", "agents", "replay", "envs"}, {"evaluation"}, {"training"}]
-LAYERS += [{"experiments", "offline"}, {"cli"}]
+LAYERS = [
+    {"plumbing"},
+    {"seeds", "spaces", "transitions"},
+    {"config"},
+    {"runs", "agents", "replay", "envs"},
+    {"evaluation"},
+    {"training"},
+]
+LAYERS += [{"launch"}, {"experiments", "offline"}, {"cli"}]
 
 
-def test_imports_point_one_way():
-    rank = {package: number for number, layer in enumerate(LAYERS) for package in layer}
-    for file in (ROOT / "atari_dqn").glob("*/*.py"):
+def imports():
+    """Each module's imports from the package, also those inside functions and those for types."""
+    files = {
+        ".".join(file.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): file
+        for file in (ROOT / "atari_dqn").rglob("*.py")
+    }
+    found = {module: set() for module in files}
+    for module, file in files.items():
         for node in ast.walk(ast.parse(file.read_text())):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("atari_dqn."):
-                imported = node.module.split(".")[1]
-                if imported in rank and imported != file.parent.name:
-                    assert rank[imported] < rank[file.parent.name], f"{file} imports {node.module}"
+            if isinstance(node, ast.Import):
+                found[module] |= {alias.name for alias in node.names} & files.keys()
+            elif isinstance(node, ast.ImportFrom) and node.module in files:
+                named = (f"{node.module}.{alias.name}" for alias in node.names)
+                found[module] |= {name if name in files else node.module for name in named}
+    return found
+
+
+def test_imports_point_one_way_and_make_no_circle():
+    rank = {room: number for number, layer in enumerate(LAYERS) for room in layer}
+    graphlib.TopologicalSorter(found := imports()).prepare()
+    for module in found.keys() - {"atari_dqn", "atari_dqn.__main__"}:
+        room = module.split(".")[1]
+        for other in (each.split(".")[1] for each in found[module] - {"atari_dqn"}):
+            assert other == room or rank[other] < rank[room] or rank[other] == rank[room] == 1, (
+                module,
+                other,
+            )
 
 
 def test_info_and_refusals_do_not_load_tensorflow(cartpole_run):
@@ -53,13 +80,14 @@ def test_the_example_loop_saves_and_resumes_exactly(monkeypatch):
         monkeypatch.setattr(sys, "argv", ["own_loop.py", file, str(steps)])
         runpy.run_path(str(ROOT / "scripts/examples/own_loop.py"))
     straight = atari_dqn.load_state("straight.npz")
-    assert straight["agent"]["updates"] == 10
+    assert straight["agent"]["updates"] == 1
     np.testing.assert_equal(atari_dqn.load_state("resumed.npz"), straight)
 
 
 def test_the_example_loop_cuts_lost_episodes_and_follows_update_every(monkeypatch):
     source = (ROOT / "scripts/examples/own_loop.py").read_text()
     source = source.replace("warmup_steps=400", "warmup_steps=40, update_every=3, hidden=4, batch_size=2")
+    source = source.replace("envs=8,", 'envs=8, anneal_steps=0, n_step=1, optimizer="adam",')
     monkeypatch.setattr("atari_dqn.envs.environment.Environment.restore", lambda *_: False)
     for steps in ("48", "64"):
         monkeypatch.setattr(sys, "argv", ["own_loop.py", "state.npz", steps])

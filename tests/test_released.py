@@ -1,10 +1,12 @@
 """What the releases 520819a, 1e18eb2 and c81679b made and promised. Their data never changes."""
 
 import json
+import re
 import runpy
 import shutil
 import sys
 import tarfile
+import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -12,10 +14,11 @@ import pytest
 from helpers import ROOT, assert_same_run, files
 
 import atari_dqn
-from atari_dqn import Config, offline
+from atari_dqn import offline
+from atari_dqn.config.config import stored_config
 from atari_dqn.evaluation.saved import SavedPolicy
 from atari_dqn.runs.checkpoints import Checkpoints
-from atari_dqn.runs.folder import FORMAT
+from atari_dqn.runs.folder import FORMAT, RunFolder
 from atari_dqn.runs.log_files import read_log
 from atari_dqn.runs.status import run_info
 
@@ -117,7 +120,12 @@ def test_a_kill_during_the_migration_loses_nothing(monkeypatch):
 def test_the_released_own_loop_goes_on_from_its_state_file(number, steps, monkeypatch):
     expected = unpack(number)["own-loop"]
     monkeypatch.setattr(sys, "argv", ["own_loop.py", "own-loop.npz", steps])
-    runpy.run_path("own_loop.py")
+    # The upgrade step: in place of a retired preset's name, its settings.
+    source = Path("own_loop.py").read_text()
+    preset = re.search(r'preset="(.*?)"', source)[1]
+    settings = {name: each for name, each in (SETTINGS[""] | SETTINGS[preset]).items() if name != "preset"}
+    source = re.sub(r'= Config\((.*) preset=".*?",(.*)\)', r"= Config(**SETTINGS | dict(\1\2))", source)
+    exec(source, {"SETTINGS": settings})
     state = atari_dqn.load_state("own-loop.npz")
     assert state["agent"]["updates"] == expected["updates"]
     assert state["replay"]["tail"]["columns"]["actions"].tolist() == expected["actions"]
@@ -132,9 +140,18 @@ def test_a_released_donor_gives_its_step_and_its_reward_scale():
     assert SavedPolicy.find("exported.keras").origin == (None, None)
 
 
-def test_the_defaults_and_the_superseded_presets_never_change():
-    defaults = Config().model_dump(mode="json")
+def test_a_missing_setting_means_what_it_always_did():
+    meant = stored_config({}).model_dump(mode="json")
     # Every folder has its `workers`, and they change no result.
-    assert {name: defaults[name] for name in SETTINGS[""]} == SETTINGS[""] | {"workers": "auto"}
-    for preset in SETTINGS.keys() - {""}:
-        assert Config(preset=preset).model_dump(mode="json") == defaults | SETTINGS[preset]
+    assert {name: meant[name] for name in SETTINGS[""]} == SETTINGS[""] | {"workers": "auto"}
+
+
+def test_a_retired_preset_finds_its_run_and_that_run_can_be_repeated(cli, monkeypatch):
+    unpack(2)
+    assert cli("train", "skiing", "--preset=fast-v2", "--run=fast-v2", "--steps=64")[0] == 0
+    again = tomllib.loads(cli("train", "skiing", "--config=long-v2/config.toml", "--dry-run")[1])
+    saved = RunFolder("long-v2").config().model_dump(mode="json")
+    assert again == {name: saved[name] for name in again} | {"preset": "long-v3"}
+    monkeypatch.setattr(sys, "argv", ["own_loop.py", "new.npz", "2"])
+    with pytest.raises(atari_dqn.InputError, match="retired"):
+        runpy.run_path("own_loop.py")

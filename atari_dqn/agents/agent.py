@@ -11,7 +11,7 @@ from atari_dqn.agents.compiled import Compiled
 from atari_dqn.agents.exploration import Exploration, Scheduled
 from atari_dqn.agents.learner import Learner, Update, require_finite
 from atari_dqn.agents.policy import Policy
-from atari_dqn.config.config import Config
+from atari_dqn.config.config import Config, refuse_retired
 from atari_dqn.config.parts import TORSOS
 from atari_dqn.plumbing.state import State
 from atari_dqn.seeds import Stream, generator
@@ -22,6 +22,7 @@ class Agent:
     """`policy` has the weights that learn and act. `published` is the one that is scored and saved."""
 
     def __init__(self, config: Config, learner: Learner, explore: Exploration) -> None:
+        refuse_retired(config)
         self._explore, self._learner, network = explore, learner, learner.network
         self.policy = self.published = Policy(network, config.xla, learner.device)
         if learner.published is not network:

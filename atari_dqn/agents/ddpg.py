@@ -9,9 +9,10 @@ import tensorflow as tf
 from atari_dqn.agents.agent import Agent
 from atari_dqn.agents.exploration import Exploration, GaussianNoise
 from atari_dqn.agents.learner import Learner
-from atari_dqn.agents.losses import Losses, Networks
-from atari_dqn.agents.networks import build_critic, network_of, through_model
+from atari_dqn.agents.network import Network
+from atari_dqn.agents.networks import as_network, build_critic, through_model
 from atari_dqn.agents.objective import Objective
+from atari_dqn.agents.terms import Losses, Networks
 from atari_dqn.config.config import Config
 from atari_dqn.spaces import Spaces
 from atari_dqn.transitions import Batch
@@ -21,11 +22,15 @@ class DDPG(Agent):
     """Trains `network`, the actor, which maps observations to actions within the bounds."""
 
     def __init__(
-        self, config: Config, spaces: Spaces, network: keras.Model, exploration: Exploration | None = None
+        self,
+        config: Config,
+        spaces: Spaces,
+        network: Network | keras.Model,
+        exploration: Exploration | None = None,
     ) -> None:
         # The critic reads the same batches, so the actor's frames get no preparation of their own.
-        actor = network_of(network, spaces)
-        actor = replace(actor, forward=through_model(network), prepare=np.asarray, arithmetic="layers")
+        actor = as_network(network, config, spaces)
+        actor = replace(actor, forward=through_model(actor.model), prepare=np.asarray, arithmetic="layers")
         self._critic = Objective(config, build_critic(config, spaces), {"td": self._critic_loss})
         self._actor = Objective(config, actor, {"climb": self._actor_loss}, weighted=False)
         learner = Learner(config, {"critic": self._critic, "actor": self._actor})

@@ -23,6 +23,7 @@ from atari_dqn.plumbing.errors import InputError
 from atari_dqn.spaces import FRAME_SIZE, STACK_SIZE, Spaces
 
 NetworkFactory = Callable[..., keras.Model]
+STOCK = "policy"  # the name of every model that is built here
 
 
 def build_network(config: NetworkSettings, spaces: Spaces) -> keras.Model:
@@ -31,19 +32,32 @@ def build_network(config: NetworkSettings, spaces: Spaces) -> keras.Model:
 
 
 @keras_defaults()
-def stock_network(settings: NetworkSettings, spaces: Spaces) -> Network:
+def stock_network(settings: NetworkSettings, spaces: Spaces, model: keras.Model | None = None) -> Network:
+    """Given a `model` with the layers that these settings build, it takes that one and its weights."""
     builder, head = Builder(settings, spaces), choose_head(settings, spaces)
     torso, start, feature_map = _torso(builder)
-    model = keras.Model(start, _top(head, feature_map, builder).q, name="policy")
+    built = keras.Model(start, _top(head, feature_map, builder).q, name=STOCK)
+    if model and _layout(model) == _layout(built):
+        builder.layers |= {name: model.get_layer(name) for name in builder.layers}
+    else:
+        model = built
     return _network(
         model,
         spaces,
         head,
         lambda x, key, training: _top(head, torso.build(x, builder), builder.keyed(key)),
         builder,
-        calibrate=partial(builder.calibrate, start),
+        calibrate=partial(builder.calibrate, model.inputs[0]),
         channels=feature_map.shape[-1] if len(feature_map.shape) > 2 else 0,
         **getattr(torso, "shortcuts", lambda settings: {})(settings),
+    )
+
+
+def _layout(model: keras.Model) -> list[Any]:
+    return sorted(
+        (layer.name, [each.shape for each in layer.weights])
+        for layer in model.layers
+        if not isinstance(layer, layers.InputLayer)
     )
 
 
@@ -58,10 +72,10 @@ def build_critic(settings: NetworkSettings, spaces: Spaces) -> Network:
     joined = layers.Concatenate(name="joined")([layers.Flatten(name="flatten")(feature_map), unit])
     q = builder.output("q_value", 1, builder.dense_layers(joined))
     model = keras.Model([start, actions], q, name="critic")
-    return replace(network_of(model, spaces), calibrate=partial(builder.calibrate, start))
+    return replace(plain_network(model, spaces), calibrate=partial(builder.calibrate, start))
 
 
-def build_custom(factory: NetworkFactory, settings: NetworkSettings, spaces: Spaces) -> keras.Model:
+def build_custom(factory: NetworkFactory, settings: NetworkSettings, spaces: Spaces) -> Network:
     """A factory that takes `head` hands it its features, and so gets the run's dense layers and head."""
     require_stock_keras()
     keras.utils.set_random_seed(settings.seed)
@@ -77,20 +91,30 @@ def build_custom(factory: NetworkFactory, settings: NetworkSettings, spaces: Spa
     outputs = model(as_taken(model, np.zeros((1, *spaces.input_shape), spaces.observation_dtype)))
     if getattr(outputs, "shape", None) != (1, spaces.outputs):
         raise InputError(f"The network must give one output of shape (N, {spaces.outputs}).")
-    if given:
-        torso = keras.Model(model.inputs[0], given[0])
+    if not given:
+        return plain_network(model, spaces)
+    torso = keras.Model(model.inputs[0], given[0])
 
-        def forward(x: Any, key: Any, training: bool) -> Outputs:
-            return _top(head, torso(x, training=training), builder.keyed(key))
+    def forward(x: Any, key: Any, training: bool) -> Outputs:
+        return _top(head, torso(x, training=training), builder.keyed(key))
 
-        _network(model, spaces, head, forward, builder)
-    return model
+    return _network(model, spaces, head, forward, builder)
 
 
-def network_of(model: keras.Model, spaces: Spaces) -> Network:
-    """The one that this model was exported from. Any other model is a network that gives Q-values alone."""
-    if made := getattr(model, "exported_from", None):
-        return replace(made, spaces=spaces)
+def as_network(network: Network | keras.Model, settings: NetworkSettings, spaces: Spaces) -> Network:
+    """A model of `build_network`, also a loaded one, gets its head back. Any other gives Q-values alone."""
+    if isinstance(network, Network):
+        return network
+    if network.name != STOCK or network.layers[0].name != "observations":
+        return plain_network(network, spaces)
+    if (stock := stock_network(settings, spaces, network)).model is not network:
+        raise InputError(
+            "This model was built with other settings for its network. Give the agent the same ones."
+        )
+    return stock
+
+
+def plain_network(model: keras.Model, spaces: Spaces) -> Network:
     return _network(model, spaces, Scalar(NetworkSettings()), through_model(model))
 
 
@@ -133,7 +157,4 @@ def _network(
     if builder:
         sources, rest = sources | builder.unexported, rest | {"layers": builder.layers}
     variables = {name: source.value for name, source in sources.items()}
-    network = Network(model, spaces, head, forward, variables, list(sources.values()), **rest)
-    if builder:
-        model.exported_from = network  # the public parts hand the model around, and the agent needs this
-    return network
+    return Network(model, spaces, head, forward, variables, list(sources.values()), **rest)

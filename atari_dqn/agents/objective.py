@@ -6,11 +6,11 @@ from typing import Any
 import tensorflow as tf
 
 from atari_dqn.agents.hooks import Hook
-from atari_dqn.agents.losses import Losses, Networks, Term
 from atari_dqn.agents.network import Network
 from atari_dqn.agents.optimizers import Optimizer
 from atari_dqn.agents.optimizers.adam import Adam
 from atari_dqn.agents.optimizers.soap import Soap
+from atari_dqn.agents.terms import Losses, Networks, Term
 from atari_dqn.agents.variables import term_variables
 from atari_dqn.config.groups import LearningSettings
 from atari_dqn.plumbing.errors import InputError

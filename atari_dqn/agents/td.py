@@ -6,10 +6,11 @@ from typing import Any
 import tensorflow as tf
 
 from atari_dqn.agents.lambda_returns import lambda_returns
-from atari_dqn.agents.losses import Losses, Networks, conservative_penalty, expectation, of_actions, subkey
+from atari_dqn.agents.losses import conservative_penalty, expectation, of_actions, subkey
 from atari_dqn.agents.targets import TargetRule
 from atari_dqn.agents.targets.greedy import greedy
 from atari_dqn.agents.targets.munchausen import munchausen
+from atari_dqn.agents.terms import Losses, Networks
 from atari_dqn.config.groups import LearningSettings
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from atari_dqn.agents.losses import Networks, Term
+from atari_dqn.agents.terms import Networks, Term
 from atari_dqn.plumbing.errors import InputError
 
 OF_A_TERM = "terms/"  # starts the name of a variable that a term of the loss brought

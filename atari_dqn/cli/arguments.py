@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 from atari_dqn.config.config import (
     TRAITS,
     Config,
+    applicable,
     flag,
     free_settings,
     missing_traits,
@@ -17,10 +18,12 @@ from atari_dqn.config.config import (
 )
 from atari_dqn.config.files import plain_keys, read_toml
 from atari_dqn.config.groups import GROUPS
+from atari_dqn.config.migration import RETIRED
 from atari_dqn.config.values import as_typed
 from atari_dqn.evaluation.saved import SavedPolicy
 from atari_dqn.launch.own_parts import CALLBACK, KINDS, load_parts
 from atari_dqn.plumbing.errors import InputError, suggest
+from atari_dqn.runs.folder import PolicyFolder
 
 
 class Parser(argparse.ArgumentParser):
@@ -91,7 +94,15 @@ def given_settings(arguments: argparse.Namespace) -> dict[str, Any]:
     file = getattr(arguments, "config", None)
     flags = {name: value for name, value in vars(arguments).items() if name in Config.model_fields}
     given = {name: value for name, value in flags.items() if value is not None}
-    return overlaid(plain_keys(read_toml(Path(file).expanduser())) if file else {}, given)
+    return overlaid(_settings_in(Path(file).expanduser()) if file else {}, given)
+
+
+def _settings_in(file: Path) -> dict[str, Any]:
+    """A run's own file means what it means to that run, however old it is."""
+    if (folder := PolicyFolder(file.parent)).exists() and file == folder.config_file:
+        settings = applicable(folder.config(), folder.identity().traits)
+        return settings | {"preset": RETIRED.get(settings["preset"], settings["preset"])}
+    return plain_keys(read_toml(file))
 
 
 def add_part_argument(parser: Parser, kinds: Collection[str] = (*KINDS, CALLBACK)) -> None:

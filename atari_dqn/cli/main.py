@@ -8,14 +8,13 @@ from contextlib import suppress
 from importlib.metadata import version
 
 from atari_dqn.cli.arguments import Parser, spell_out_switches
-from atari_dqn.plumbing.errors import InputError, RunError, environments_fault, explain, on_command_line
+from atari_dqn.plumbing.errors import InputError, RunError, environments_fault, explain
 
 
 def main(words: list[str] | None = None) -> int:
     if words is None:
         # A request to save must not kill a run that is starting.
         signal.signal(signal.SIGUSR1, signal.SIG_IGN)
-    before = on_command_line.set(True)
     try:
         parser = build_parser()
         if signal.getsignal(signal.SIGINT) == signal.SIG_DFL:  # as `startup` left it
@@ -34,7 +33,6 @@ def main(words: list[str] | None = None) -> int:
     except KeyboardInterrupt:
         return _fail("Stopped at once. The last checkpoint, if any, is intact.", 128 + signal.SIGINT)
     finally:
-        on_command_line.reset(before)
         _drop_unwritable_output()
 
 

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from atari_dqn.cli import arguments as common
-from atari_dqn.config.files import describe_preset, newest_preset, preset_family, preset_names, read_preset
+from atari_dqn.config.config import Config
+from atari_dqn.config.files import describe_preset, preset_names
 from atari_dqn.envs.names import games
 from atari_dqn.evaluation.pretrained import located, pretrained
 from atari_dqn.evaluation.scores import Protocol, human_normalized, marked, written
@@ -112,12 +113,9 @@ def _describe_pretrained(game: str, folder: PolicyFolder) -> dict[str, str]:
 
 
 def _list_presets() -> None:
-    current = [name for name in preset_names() if name == newest_preset(preset_family(name))]
     common.print_table(
         [
-            {"preset": name, "steps": f"{read_preset(name)['steps']:,}", "for": describe_preset(name)}
-            for name in current
+            {"preset": name, "steps": f"{Config(preset=name).steps:,}", "for": describe_preset(name)}
+            for name in preset_names()
         ]
     )
-    earlier = ", ".join(name for name in preset_names() if name not in current)
-    print(f"Earlier versions, which are kept for the results that name them: {earlier}.")

@@ -11,10 +11,10 @@ import tomli_w
 import atari_dqn
 from atari_dqn.cli import arguments as common
 from atari_dqn.config.config import Config, applicable
-from atari_dqn.config.files import newest_preset
 from atari_dqn.envs import names
+from atari_dqn.launch.extras import Extras
 from atari_dqn.launch.jobs import Result
-from atari_dqn.launch.plan import Extras, Plan, plan_resume, plan_training
+from atari_dqn.launch.plan import Plan, plan_resume, plan_training
 from atari_dqn.plumbing.startup import load_tensorflow
 from atari_dqn.plumbing.terminal import say
 from atari_dqn.runs.folder import RunFolder
@@ -28,7 +28,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("--config", metavar="FILE.toml", help="settings, over the preset and under the flags")
     parser.add_argument("--init-from", metavar="PATH", help="start a new run where this trained policy ended")
     _add_launch_arguments(parser)
-    common.add_settings(parser, preset=newest_preset("fast"))
+    common.add_settings(parser, preset="fast-v3")
 
     parser = common.add_command(commands, "resume", resume)
     parser.add_argument("run", metavar="DIR", help="the run's folder")
@@ -40,7 +40,9 @@ def add_commands(commands: Any) -> None:
 def _add_launch_arguments(parser: common.Parser) -> None:
     parser.add_argument("--window", action="store_true", help="show a game while it learns")
     parser.add_argument(
-        "--dry-run", action="store_true", help="print the settings, and with --budget the speed, and stop"
+        "--dry-run",
+        action="store_true",
+        help="print the settings and their sources, with --budget the speed, and stop",
     )
     common.add_part_argument(parser)
 
@@ -81,7 +83,15 @@ def _show(plan: Plan, extras: Extras) -> int:
         steps = facts["step"] + measured.steps_in(config.budget - facts["seconds"])
         print(*(f"# {line}" for line in measured.describe()), sep="\n")
         print(f"# The budget would last until about step {steps:,}.")
-    print(tomli_w.dumps(applicable(config, plan.identity.traits)), end="")
+    settings = applicable(config, plan.identity.traits)
+    for name in sorted(settings, key=lambda name: isinstance(settings[name], dict)):  # TOML has tables last
+        text = tomli_w.dumps({name: settings[name]})
+        if isinstance(settings[name], list):
+            text = f"{name} = {settings[name]}\n"  # on one line
+        print(
+            text.replace("\n", f"  # {plan.sources.get(name, 'default' if plan.new else 'saved')}\n", 1),
+            end="",
+        )
     return 0
 
 

@@ -1,51 +1,34 @@
-"""From what a user gave to the settings of a new run. No run folder is looked at."""
+"""Rules between settings, and between settings and an environment."""
 
-from collections.abc import Collection
-from typing import Any
+import math
+from itertools import pairwise
 
-from atari_dqn.config.config import Config, flag, refuse_inapplicable
-from atari_dqn.config.files import newest_preset
-from atari_dqn.config.limits import refuse_oversized
+from atari_dqn.config.config import Config, flag
 from atari_dqn.config.parts import HEADS, TORSOS
 from atari_dqn.plumbing.errors import InputError
-from atari_dqn.plumbing.machine import possible_threads
 from atari_dqn.spaces import Spaces
 
-PRESET_BY_ENV = {"cartpole": "cartpole", "merton": "merton"}
+MOST_BATCH_BYTES, MOST_WEIGHTS = 2 * 10**9, 200_000_000
 
 
-def resolve(
-    given: dict[str, Any],
-    spaces: Spaces,
-    traits: Collection[str],
-    cores: int,
-    inherited: dict[str, Any] | None = None,
-    own_network: bool = False,
-) -> Config:
-    """What is given beats what is `inherited` from a donor or from data, and that beats the preset."""
-    preset = newest_preset(choose_preset_family(given.get("env", ""), spaces, traits))
-    config = Config(**{"preset": preset} | (inherited or {}) | given)
-    torso = TORSOS[config.architecture]
-    if "online" in traits and config.preset.startswith("offline"):
+def refuse_unfit(config: Config, spaces: Spaces, online: bool, own_network: bool) -> None:
+    """For a new run."""
+    if online and config.preset.startswith("offline"):
         raise InputError(f"The preset {config.preset} is for `offline train`. Leave out --preset.")
-    refuse_inapplicable(given, traits)
-    if "online" in traits:
+    if online:
         refuse_conflicts(config)
         _refuse_clashing_parts(config)
-    refuse_oversized(config, spaces)
-    if config.shift and not spaces.frames:
-        raise InputError(f"--shift moves frames, and does not fit {spaces.describe()}. Use --shift 0.")
-    if HEADS[config.head_name] == "quantiles" and not config.quantiles:
-        raise InputError(f"--head {config.head} needs a number of quantiles. Add --quantiles, such as 16.")
-    if not torso.fits(spaces) and not own_network:
+    _refuse_oversized(config, spaces)
+    if not TORSOS[config.architecture].fits(spaces) and not own_network:
         fitting = next(name for name in TORSOS if TORSOS[name].fits(spaces))
         raise InputError(
             f"--architecture {config.architecture} (preset {config.preset}) does not fit "
             f"{spaces.describe()}. Leave out --preset and --architecture, or use --architecture {fitting}."
         )
-    # The presets for vectors use XLA, which slows convolutions down.
-    xla = config.xla and (not torso.board or "xla" in given)
-    return config.replace(xla=xla, threads=config.threads or possible_threads(torso.threads(cores)))
+    if config.shift and not spaces.frames:
+        raise InputError(f"--shift moves frames, and does not fit {spaces.describe()}. Use --shift 0.")
+    if HEADS[config.head_name] == "quantiles" and not config.quantiles:
+        raise InputError(f"--head {config.head} needs a number of quantiles. Add --quantiles, such as 16.")
 
 
 def _refuse_clashing_parts(config: Config) -> None:
@@ -56,18 +39,6 @@ def _refuse_clashing_parts(config: Config) -> None:
             f"--td-lambda mixes a fixed number of steps, so n cannot be annealed. "
             f"Add --first-n-step {config.n_step}."
         )
-
-
-def choose_preset_family(env: str, spaces: Spaces, traits: Collection[str]) -> str:
-    if "online" not in traits:
-        return "offline-frames" if spaces.frames else "offline"
-    if "atari" in traits and spaces.discrete:
-        return "fast" if spaces.frames else "ram"
-    if spaces.frames:
-        return "pixels"
-    if not spaces.discrete:
-        return "continuous"
-    return PRESET_BY_ENV.get(env.lower().rpartition("-v")[0], "vector")
 
 
 def refuse_conflicts(config: Config) -> None:
@@ -89,3 +60,24 @@ def refuse_conflicts(config: Config) -> None:
         for name in ("epsilon", "noise"):
             if any(level == 0 for _, level in getattr(config, name)):
                 raise InputError(f"--decay exponential never reaches 0. Keep {flag(name)} above it.")
+
+
+def _refuse_oversized(config: Config, spaces: Spaces) -> None:
+    """Settings that are each in range can still ask for more memory together than a machine has."""
+    inputs, per_action = math.prod(spaces.observation_shape), getattr(config, HEADS[config.head_name], 1)
+    samples = math.ceil(config.envs / config.update_every) * config.batch_size
+    observation_bytes = (2 + config.window_length) * samples * inputs * (1 if spaces.frames else 4)
+    quantile_bytes = 16 * config.batch_size * per_action**2  # each against each, a few times over
+    if (needed := observation_bytes + quantile_bytes) > MOST_BATCH_BYTES:
+        raise InputError(
+            f"One tick's batches would take {needed / 1e9:,.1f} GB, and the limit is "
+            f"{MOST_BATCH_BYTES / 1e9:g}. Lower --batch-size, --envs or --quantiles, or raise --update-every."
+        )
+    first = TORSOS[config.architecture].features or inputs * (16 if config.architecture == "board" else 1)
+    first *= 1 if config.architecture == "mlp" else config.width
+    widths = [first, *config.hidden, spaces.outputs * per_action]
+    if (weights := sum(map(math.prod, pairwise(widths)))) > MOST_WEIGHTS:
+        raise InputError(
+            f"The dense layers would have about {weights:,} weights, and the limit is {MOST_WEIGHTS:,}. "
+            "Give --hidden fewer or narrower layers."
+        )

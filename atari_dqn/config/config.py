@@ -7,7 +7,8 @@ from typing import Any, cast
 from pydantic import ValidationError
 
 from atari_dqn.config import groups
-from atari_dqn.config.files import plain_keys, read_preset
+from atari_dqn.config.files import plain_keys, plain_settings, read_preset
+from atari_dqn.config.migration import MISSING, RETIRED
 from atari_dqn.config.values import as_typed
 from atari_dqn.plumbing.errors import InputError, suggest
 
@@ -39,7 +40,7 @@ class Config(
         given = plain_keys(given)
         preset = str(given.get("preset", "")).strip().lower()
         try:
-            super().__init__(**(read_preset(preset) if preset else {}) | given)
+            super().__init__(**(read_preset(preset) if preset and preset not in RETIRED else {}) | given)
         except ValidationError as error:
             raise InputError(_explain(error)) from None
         self.model_fields_set.intersection_update(given)
@@ -72,7 +73,21 @@ def saved_config(values: dict[str, Any]) -> Config:
 
 def stored_config(values: dict[str, Any]) -> Config:
     """From a folder or a policy's file. A ROM is a program, so it is never loaded on their word."""
-    return saved_config(values | {"rom": ""})
+    return saved_config(MISSING | values | {"rom": ""})
+
+
+def plain_config(**settings: Any) -> Config:
+    """With none of the parts that the default agent adds."""
+    return Config(**plain_settings() | settings)
+
+
+def refuse_retired(config: Config) -> None:
+    """Such a name is only good for finding a run that has all its settings."""
+    if config.preset in RETIRED and not config.model_fields_set >= MISSING.keys():
+        raise InputError(
+            f"The preset {config.preset} has been retired. Use {RETIRED[config.preset]} or, to repeat "
+            "a run that had it, give that run's config.toml to --config."
+        )
 
 
 def flag(name: str) -> str:

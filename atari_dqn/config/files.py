@@ -57,22 +57,18 @@ def preset_names() -> list[str]:
 
 
 def read_preset(name: str) -> dict[str, Any]:
+    """Its differences from the defaults."""
     names = preset_names()
     if name not in names:
         raise InputError(f"Unknown preset '{name}'.{suggest(name, names)} The presets: {', '.join(names)}.")
-    return read_toml(PRESETS / f"{name}.toml")
+    settings = read_toml(PRESETS / f"{name}.toml")
+    return (plain_settings() if settings.pop("plain", False) else {}) | settings
+
+
+def plain_settings() -> dict[str, Any]:
+    return read_toml(Path(__file__).with_name("plain.toml"))
 
 
 def describe_preset(name: str) -> str:
     """The first sentence of its file."""
     return re.split(r"\.\s|\n", (PRESETS / f"{name}.toml").read_text())[0].removeprefix("# ")
-
-
-def preset_family(name: str) -> str:
-    """What the versions of a recipe share: `fast-v2` is a later `fast`."""
-    return re.sub(r"-v\d+$", "", name)
-
-
-def newest_preset(family: str) -> str:
-    versions = [name for name in preset_names() if preset_family(name) == family]
-    return max(versions, key=lambda name: int(name.removeprefix(family).removeprefix("-v") or 1))

@@ -1,4 +1,4 @@
-"""Every setting, in the small groups that the parts take. Presets override these defaults."""
+"""Every setting, in the small groups that the parts take. The defaults are the Atari recipe, `fast-v3`."""
 
 from typing import Annotated, Any, Literal
 
@@ -53,7 +53,7 @@ class WithOwn(Seeded):
 
 
 class Clock(Seeded):
-    warmup_steps: Count = setting(1_000, "steps played before learning starts", needs="online")
+    warmup_steps: Count = setting(5_000, "steps played before learning starts", needs="online")
 
     def steps_learned(self, step: int) -> int:
         """What every schedule counts in. It is negative during the warm-up."""
@@ -65,16 +65,14 @@ class EnvSettings(WithOwn):
 
     env: str = setting("", "Atari game, Gymnasium id, or module:Id-v0")
     env_args: Table = setting({}, "constructor arguments, as a JSON object", needs="gymnasium")
-    envs: PositiveCount = setting(1, "environments that step together", needs="online", le=256)
+    envs: PositiveCount = setting(48, "environments that step together", needs="online", le=256)
     workers: Workers = setting(
         "auto",
         "processes that run the environments; 0 runs them in this one, and auto uses spare cores",
         needs="online",
         free=True,
     )
-    sticky: Probability = setting(
-        0.0, "chance per frame of repeating the last action; a new run takes 0.25", needs="atari"
-    )
+    sticky: Probability = setting(0.25, "chance per frame of repeating the last action", needs="atari")
     noops: Count = setting(30, "most frames of no action at the start of a game", needs="atari", le=1000)
     full_action_space: bool = setting(False, "offer all 18 actions, not only the game's own", needs="atari")
     mode: Annotated[Count | None, NoneByName] = setting(
@@ -119,14 +117,16 @@ class ReplaySettings(Clock):
     """replay"""
 
     replay_size: PositiveCount = setting(
-        100_000, "steps kept in replay", needs="online", steerable=True, le=10**8
+        200_000, "steps kept in replay", needs="online", steerable=True, le=10**8
     )
-    n_step: PositiveCount = setting(1, "rewards summed before bootstrapping", needs="online", le=100)
+    n_step: PositiveCount = setting(6, "rewards summed before bootstrapping", needs="online", le=100)
     gamma: Probability = setting(0.99, "discount per step")
     anneal_steps: Count = setting(
-        0, "steps after warm-up in which the next two move to n_step and gamma; 0 is off", needs="online"
+        250_000,
+        "steps after warm-up in which the next two move to n_step and gamma; 0 is off",
+        needs="online",
     )
-    first_n_step: PositiveCount = setting(10, "n_step at the start of that time", needs="online", le=100)
+    first_n_step: PositiveCount = setting(12, "n_step at the start of that time", needs="online", le=100)
     first_gamma: float = setting(0.97, "gamma at the start of that time", needs="online", ge=0, lt=1)
     window_steps: Count = setting(
         0,
@@ -138,21 +138,23 @@ class ReplaySettings(Clock):
         1.0, "lambda of returns over those steps, or over n_step; 1 gives n-step returns", needs="dqn online"
     )
     scale_rewards: bool = setting(False, "learn from rewards in units of their mean size")
-    clip_rewards: bool = setting(False, "or learn from the sign of each reward", needs="online")
+    clip_rewards: bool = setting(True, "or learn from the sign of each reward", needs="online")
     reward_power: Probability = setting(
-        0.0, "multiply that sign by the reward's size, against a typical one, to this power", needs="online"
+        0.5, "multiply that sign by the reward's size, against a typical one, to this power", needs="online"
     )
     reward_limit: float = setting(
         0.0, "learn from rewards that are cut off at plus and minus this; 0 is off", needs="online", ge=0
     )
-    life_loss_terminal: bool = setting(False, "learn as if a lost life ended the game", needs="atari online")
+    life_loss_terminal: bool = setting(True, "learn as if a lost life ended the game", needs="atari online")
     life_loss_discount: Schedule = setting(
-        0, "but still count this share of the later rewards, by steps after warm-up", needs="atari online"
+        "0:0,100k:0,300k:0.25",
+        "but still count this share of the later rewards, by steps after warm-up",
+        needs="atari online",
     )
-    prioritized: bool = setting(False, "replay steps with large TD errors more often", needs="online")
+    prioritized: bool = setting(True, "replay steps with large TD errors more often", needs="online")
     priority_exponent: Probability = setting(0.5, "alpha of prioritised replay", needs="online")
     importance_exponent: Schedule = setting(
-        "0:0.4,10M:1", "beta of prioritised replay, by steps after warm-up", needs="online"
+        0.4, "beta of prioritised replay, by steps after warm-up", needs="online"
     )
 
     @property
@@ -169,22 +171,22 @@ class NetworkSettings(Seeded):
     """network"""
 
     architecture: Annotated[str, one_of(TORSOS), LowerCase] = setting(
-        "light", "light, pooled, deep, nature or impala for frames; mlp for vectors; board for small grids"
+        "pooled", "light, pooled, deep, nature or impala for frames; mlp for vectors; board for small grids"
     )
     width: PositiveCount = setting(1, "multiplies the filters of each convolution", le=8)
     hidden: Widths = setting((256,), "widths of the dense layers, such as 256,256")
-    dueling: bool = setting(False, "separate the state's value from the advantages", needs="dqn")
+    dueling: bool = setting(True, "separate the state's value from the advantages", needs="dqn")
     head: Annotated[str, one_of(("auto", *HEADS)), LowerCase] = setting(
         "auto", f"{', '.join(HEADS)}; auto is quantile if there are quantiles, or else scalar", needs="dqn"
     )
     quantiles: Count = setting(
-        0, "quantiles of the return to learn per action; 0 learns its mean alone", needs="dqn", le=256
+        16, "quantiles of the return to learn per action; 0 learns its mean alone", needs="dqn", le=256
     )
     atoms: Count = setting(51, "returns whose chances a categorical head gives", needs="dqn", ge=2, le=256)
     largest_return: float = setting(10.0, "those lie evenly between minus this and this", needs="dqn", gt=0)
     noisy: bool = setting(False, "explore with learned noise on the dense layers' weights", needs="dqn")
-    layer_norm: bool = setting(False, "normalise the output of each dense layer")
-    normalize: bool = setting(False, "centre and scale the input by the first batch")
+    layer_norm: bool = setting(True, "normalise the output of each dense layer")
+    normalize: bool = setting(True, "centre and scale the input by the first batch")
     bfloat16: bool = setting(
         False,
         "compute hidden layers in bfloat16: faster for nature, if the processor has instructions for it",
@@ -198,32 +200,34 @@ class NetworkSettings(Seeded):
 class LearningSettings(Clock):
     """learning"""
 
-    batch_size: PositiveCount = setting(32, "transitions per update", le=4096)
-    update_every: PositiveCount = setting(4, "steps per update", needs="online")
+    batch_size: PositiveCount = setting(128, "transitions per update", le=4096)
+    update_every: PositiveCount = setting(48, "steps per update", needs="online")
     learning_rate: Schedule = setting(
-        1e-4, "the optimiser's rate: a number, or step:value points after warm-up", steerable=True
+        "0:0,1k:4e-3,540k:4e-4,2400k:2e-4,9600k:1e-4",
+        "the optimiser's rate: a number, or step:value points after warm-up",
+        steerable=True,
     )
     optimizer: Annotated[Literal["adam", "soap", "soap-v2"], LowerCase] = setting(
-        "adam", "adam, or soap-v2, which learns more from an update; soap assumes 32 channels"
+        "soap-v2", "adam, or soap-v2, which learns more from an update; soap assumes 32 channels"
     )
-    weight_decay: float = setting(0.0, "how fast kernels shrink, relative to the learning rate", ge=0, le=1)
-    adam_epsilon: float = setting(1e-8, "the optimiser's epsilon", gt=0)
+    weight_decay: float = setting(0.1, "how fast kernels shrink, relative to the learning rate", ge=0, le=1)
+    adam_epsilon: float = setting(1e-6, "the optimiser's epsilon", gt=0)
     max_grad_norm: float = setting(0.0, "limit of the gradient's global norm; 0 is off", ge=0)
     double: bool = setting(True, "double Q-learning targets", needs="dqn")
     munchausen: Probability = setting(
-        0.0, "share of an action's disadvantage that is taken off its reward; 0 is off", needs="dqn"
+        0.5, "share of an action's disadvantage that is taken off its reward; 0 is off", needs="dqn"
     )
     munchausen_temperature: float = setting(
-        0.03, "softness of the policy in those targets; 0 is greedy", needs="dqn", ge=0
+        0.0, "softness of the policy in those targets; 0 is greedy", needs="dqn", ge=0
     )
     conservative: float = setting(
         0.0, "weight of a penalty on the Q-values of actions that were not taken", needs="dqn", ge=0
     )
-    shift: Count = setting(0, "most pixels by which replayed frames are moved at random", needs="dqn", le=20)
-    target_every: PositiveCount = setting(10_000, "steps between updates of the target network")
-    tau: float = setting(1.0, "share of the online weights that such an update copies", gt=0, le=1)
+    shift: Count = setting(2, "most pixels by which replayed frames are moved at random", needs="dqn", le=20)
+    target_every: PositiveCount = setting(192, "steps between updates of the target network")
+    tau: float = setting(0.2, "share of the online weights that such an update copies", gt=0, le=1)
     average: Probability = setting(
-        0.0, "share of the updates so far over which the scored and saved policy is averaged; 0 is off"
+        0.1, "share of the updates so far over which the scored and saved policy is averaged; 0 is off"
     )
     reset_every: Count = setting(0, "steps between resets of the network; 0 is off", needs="dqn online")
     xla: bool = setting(False, "compile with XLA: on a CPU, faster for mlp and slower for convolutions")
@@ -233,13 +237,13 @@ class ExplorationSettings(Clock):
     """exploration"""
 
     epsilon: Schedule = setting(
-        "0:1,20k:0.01",
+        "0:1,40k:0.01",
         "chance of a random action, by steps after warm-up",
         needs="dqn online",
         steerable=True,
     )
     hold_actions: bool = setting(
-        False, "repeat a random action for a random number of steps", needs="dqn online"
+        True, "repeat a random action for a random number of steps", needs="dqn online"
     )
     noise: Schedule = setting(
         "0:0.2,20k:0.05",
@@ -255,10 +259,10 @@ class ExplorationSettings(Clock):
 class EvaluationSettings(Seeded):
     """evaluation"""
 
-    eval_every: Count = setting(50_000, "steps between evaluations; 0 is off", needs="online", free=True)
+    eval_every: Count = setting(100_000, "steps between evaluations; 0 is off", needs="online", free=True)
     eval_episodes: PositiveCount = setting(10, "episodes per evaluation", needs="online", free=True, le=10**5)
     eval_epsilon: Probability = setting(
-        0.0, "chance of a random action in evaluations and the final score", needs="online", free=True
+        0.01, "chance of a random action in evaluations and the final score", needs="online", free=True
     )
     final_episodes: Count = setting(
         10, "episodes of the final score; 0 is off", needs="online", free=True, le=10**5
@@ -279,7 +283,7 @@ class RunSettings(WithOwn):
 
     preset: Annotated[str, LowerCase] = setting("", "named set of defaults; chosen for the environment")
     label: str = setting("", "name of the run in reports and in its default folder", free=True, max_length=80)
-    steps: PositiveCount = setting(100_000, "length of the run, in steps", free=True)
+    steps: PositiveCount = setting(600_000, "length of the run, in steps", free=True)
     budget: Seconds = setting(
         0, "or its length in time worked, such as 5m or 8h; 0 is off", needs="online", free=True
     )
@@ -290,7 +294,7 @@ class RunSettings(WithOwn):
     threads: Count = setting(
         0, "TensorFlow's threads; 0 chooses from the usable cores", steerable=True, le=256
     )
-    log_every: PositiveCount = setting(5_000, "steps per row of metrics.csv", free=True)
+    log_every: PositiveCount = setting(10_000, "steps per row of metrics.csv", free=True)
     keep_every: Count = setting(0, "steps between policies kept in policies/; 0 is off", free=True)
     checkpoint_seconds: Seconds = setting(120, "seconds between checkpoints; 0 is off", free=True)
     replay: bool = setting(

@@ -15,7 +15,6 @@ class Torso(NamedTuple):
     spare_cores: int = 0  # left to the emulator, where learning is cheap enough for that to keep up
     most_threads: int = MOST_THREADS
     features: int = 0  # that it gives at width 1, if that is a fixed number
-    multiplications: float = 0  # for one observation at width 1
 
     def fits(self, spaces: Spaces) -> bool:
         return self.frames == spaces.frames and (bool(spaces.board) or not self.board)
@@ -25,11 +24,11 @@ class Torso(NamedTuple):
 
 
 TORSOS = {
-    "light": Torso(frames=True, spare_cores=1, features=1568, multiplications=0.4e6),
-    "pooled": Torso(frames=True, spare_cores=1, features=608, multiplications=1.8e6),
-    "deep": Torso(frames=True, features=608, multiplications=4.8e6),
-    "nature": Torso(frames=True, features=3136, multiplications=7.7e6),
-    "impala": Torso(frames=True, features=3872, multiplications=53e6),
+    "light": Torso(frames=True, spare_cores=1, features=1568),
+    "pooled": Torso(frames=True, spare_cores=1, features=608),
+    "deep": Torso(frames=True, features=608),
+    "nature": Torso(frames=True, features=3136),
+    "impala": Torso(frames=True, features=3872),
     "mlp": Torso(frames=False, most_threads=1),
     "board": Torso(frames=False, board=True, spare_cores=1),
 }

@@ -46,7 +46,8 @@ def make_game(settings: EnvSettings, factory: EnvFactory | None = None, renderin
             cause = f" It is made with the old `gym`. {OLD_GYM}" * old
             raise InputError(f"env_factory must return a gymnasium.Env, not {type(env).__name__}.{cause}")
     elif names.is_atari(spelled.get("env", "")):
-        settings = settings.model_copy(update=spelled)
+        needs = names.needs(spelled["env"]) if "frame_pool" not in settings.model_fields_set else {}
+        settings = settings.model_copy(update=spelled | needs)
         if not wrapping and settings.wrapped:
             raise InputError("--wrapped names the game under a `wrapper`, and none is given. Leave it out.")
         if not wrapping:

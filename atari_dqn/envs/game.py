@@ -1,13 +1,10 @@
 """What the rest of the package asks of an Atari game or a Gymnasium environment."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from atari_dqn.spaces import Spaces
-
-if TYPE_CHECKING:
-    from atari_dqn.envs.atari.emulator import AtariGame
 
 
 class Feedback(NamedTuple):
@@ -37,7 +34,7 @@ class Game(Protocol):
     """The action that puts the ball into play, in games that wait for one."""
 
     @property
-    def atari(self) -> "AtariGame | None":
+    def atari(self) -> "Game | None":
         """Itself, or the one under its wrappers."""
 
     @property

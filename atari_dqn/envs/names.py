@@ -14,7 +14,6 @@ from atari_dqn.plumbing.errors import InputError
 UNLOADABLE = ("combat", "joust", "maze_craze", "warlords")
 ROM_SUFFIXES = (".bin", ".a26", ".rom")
 STICKY = 0.25  # Machado et al. (2018): without it, a policy can memorise its way through a game
-EPSILON = 0.01  # in scores, so that a policy cannot stand still for ever
 STICKY_BY_VERSION = {"0": STICKY, "4": 0.0, "5": STICKY}
 ATARI_ID = re.compile(r"(?:ale_py:)?(?:ale/)?(.+?)(-ram)?(?:noframeskip|deterministic)?(?:-v([045]))?")
 

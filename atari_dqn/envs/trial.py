@@ -41,12 +41,11 @@ class Findings(NamedTuple):
 def try_out(settings: EnvSettings, factory: EnvFactory | None) -> Findings:
     found: dict[str, Any] = {}
     unset = {"action_masks", "isolate"} - settings.model_fields_set
-    if settings.rom:
-        found["rom_sha256"] = cartridges.sha256(settings.rom)
     with closing(Environment(settings, factory)) as env:
         game: Any = env.game
         if settings.rom:
             cartridges.require_faithful(settings.rom, settings.game)
+            found["rom_sha256"] = cartridges.sha256(settings.rom)
         if isinstance(game, AtariGame):
             return Findings(
                 game.spaces, found | _unset(names.needs(settings.env), settings), game.description, True

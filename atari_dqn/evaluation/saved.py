@@ -37,7 +37,6 @@ class SavedPolicy:
     config: Config
     identity: Identity
     folder: PolicyFolder | None = field(default=None, compare=False)
-    bare: bool = False  # then the settings and the identity are only those of the environment
 
     @classmethod
     def find(cls, path: str | Path, which: str | int | None = None, env: str | None = None) -> SavedPolicy:
@@ -65,24 +64,29 @@ class SavedPolicy:
                 f"{path} does not say which game it plays, and has no run.json and config.toml beside it. "
                 "Name the game with --env, or `export` the policy from its run folder."
             )
-        named = names.canonical({"env": env})
-        usual = {"sticky": names.STICKY} if names.is_atari(named["env"]) else {}
-        config = Config(**usual | named, action_masks=False)
+        config = Config(**names.canonical({"env": env}), action_masks=False)
         findings = try_out(config, None)
         spaces, config = findings.spaces, config.replace(**findings.settings)
         traits = *env_traits(config), "dqn" if spaces.discrete else "ddpg"
-        return cls(path, config, Identity(spaces, ("online", *traits)), bare=True)
+        return cls(path, config, Identity(spaces, ("online", *traits)))
+
+    @property
+    def bare(self) -> bool:
+        """Then the settings and the identity are only those of the environment."""
+        return not self.config.preset
 
     @property
     def has_recipe(self) -> bool:
         """Whether its settings are those by which it was trained in its environment."""
-        return "online" in self.identity.traits and bool(self.config.preset)
+        return "online" in self.identity.traits and not self.bare
 
     @property
     def epsilon(self) -> float:
         """Of its protocol: that of its run's own scores."""
         return (
-            self.config.eval_epsilon if self.has_recipe else names.EPSILON * ("atari" in self.identity.traits)
+            self.config.eval_epsilon
+            if self.has_recipe
+            else Config().eval_epsilon * ("atari" in self.identity.traits)
         )
 
     @cached_property
@@ -100,16 +104,16 @@ class SavedPolicy:
     def load(self, network: NetworkFactory | None = None) -> Policy:
         load_tensorflow(self.config.device)
         from atari_dqn.agents.files import load_network
-        from atari_dqn.agents.networks import build_custom, network_of
+        from atari_dqn.agents.networks import build_custom, plain_network
         from atari_dqn.agents.policy import Policy
         from atari_dqn.agents.runtime import on_device, start_tensorflow
 
         _, device = start_tensorflow(self.config.threads, "cpu" if self.config.device == "cpu" else "auto")
         spaces = self.identity.spaces
         with on_device(device):
-            model = load_network(self.file, network and build_custom(network, self.config, spaces))
+            model = load_network(self.file, network and build_custom(network, self.config, spaces).model)
         try:
-            policy = Policy(network_of(model, spaces), self.config.xla, device)
+            policy = Policy(plain_network(model, spaces), self.config.xla, device)
             fits = policy.outputs(np.zeros(spaces.observation_shape, int)).shape == (spaces.outputs,)
         except ValueError:
             fits = False

@@ -9,7 +9,7 @@ import numpy as np
 from atari_dqn.evaluation.scores import human_normalized
 from atari_dqn.experiments import statistics
 from atari_dqn.experiments.published import published_scores
-from atari_dqn.experiments.results import Run, by_protocol, comparisons, group
+from atari_dqn.experiments.results import Run, by_protocol, comparisons, group, shared_protocol
 from atari_dqn.plumbing.output import plot
 
 THRESHOLDS = 200
@@ -52,8 +52,7 @@ def compare(runs: list[Run]) -> list[Comparison]:
 
 def published_beside(runs: list[Run]) -> dict[str, dict[str, float]]:
     """By agent and game, if all these runs keep to one published protocol."""
-    protocols = {run.published_protocol for run in runs}
-    sticky = protocols.pop() if len(protocols) == 1 else None
+    sticky = shared_protocol(runs)
     return {} if sticky is None else published_scores(sticky, max(run.step for run in runs))
 
 

@@ -9,7 +9,7 @@ from matplotlib.ticker import EngFormatter, NullFormatter
 
 from atari_dqn.evaluation.scores import human_normalized, reference_scores, written
 from atari_dqn.experiments.published import AGENTS, DRAWN, Line, published_curves
-from atari_dqn.experiments.results import Run, comparisons, group
+from atari_dqn.experiments.results import Run, comparisons, group, shared_protocol
 from atari_dqn.experiments.statistics import interquartile_mean
 from atari_dqn.plumbing.output import plot
 
@@ -133,11 +133,8 @@ def iqm_curve(lines: list[tuple[str, Line]], grid: np.ndarray) -> np.ndarray:
 
 
 def _comparable(game: str, runs: list[Run]) -> dict[str, Line]:
-    protocols = {run.published_protocol for run in runs}
-    sticky = protocols.pop() if len(protocols) == 1 else None
-    return (
-        {} if sticky is None else published_curves(game, sticky, LOOK_AHEAD * max(run.step for run in runs))
-    )
+    sticky, steps = shared_protocol(runs), LOOK_AHEAD * max(run.step for run in runs)
+    return {} if sticky is None else published_curves(game, sticky, steps)
 
 
 def _draw_ours(axes: Any, line: Line, variant: str, colour: str) -> None:

@@ -22,15 +22,17 @@ from pydantic import (
 )
 
 from atari_dqn.config.config import LENGTHS, Config, free_settings, overlaid
-from atari_dqn.config.files import plain_keys, preset_family, read_toml
+from atari_dqn.config.files import plain_keys, preset_names, read_toml
 from atari_dqn.config.values import Count, as_typed
 from atari_dqn.envs import names
 from atari_dqn.experiments.atari100k import under_protocol
 from atari_dqn.experiments.factors import refuse_clashes, trials, with_factors
 from atari_dqn.experiments.published import benchmark_name, game_set
 from atari_dqn.experiments.rows import as_text
+from atari_dqn.launch.extras import Extras
+from atari_dqn.launch.layers import new_run, user_layer
 from atari_dqn.launch.own_parts import CALLBACK, KINDS, load_callbacks, load_parts
-from atari_dqn.launch.plan import Extras, plan_new, plan_training, spelled_settings
+from atari_dqn.launch.plan import plan_training
 from atari_dqn.plumbing.errors import InputError, suggest
 from atari_dqn.plumbing.state import write_bytes
 from atari_dqn.runs.folder import RunFolder, file_name
@@ -175,8 +177,6 @@ def _cell(wanted: _Wanted, folder: RunFolder, protocol: str) -> Cell:
     if protocol == "atari100k":
         config = under_protocol(config, partial(_as_new, extras=extras))
     given, resolved = _resolve(config, folder, extras)
-    if config.budget and not config.preset and preset_family(resolved.preset) in ("fast", "long"):
-        raise InputError("Name a preset beside the budget, or runs of one variant might choose differently.")
     recipe = {name: each for name, each in names.canonical(config.given()).items() if name not in NO_RECIPE}
     code = " ".join("{python}:{code}".format(**mark) for mark in extras.marks.values())
     facts = as_text(dict(sorted((recipe | others).items()))), code, wanted.factors
@@ -252,7 +252,7 @@ def _is_choice(name: str, value: Any) -> bool:
 
 
 def _as_new(config: Config, extras: Extras) -> Config:
-    return plan_new(spelled_settings(config, extras), extras).config
+    return new_run(user_layer(config, extras), extras).settled.config
 
 
 def _resolve(config: Config, folder: RunFolder, extras: Extras) -> tuple[dict[str, Any], Config]:
@@ -265,8 +265,8 @@ def _resolve(config: Config, folder: RunFolder, extras: Extras) -> tuple[dict[st
     # `train` keeps what it is not told, but a line that has left the file means the default again.
     earlier = read_toml(_settings_file(folder)) if _settings_file(folder).exists() else {}
     if removed := earlier.keys() - given.keys():
-        preset = {} if "preset" in removed else {"preset": saved.preset}
-        new = plan_new(preset | spelled_settings(config, extras), extras).config
+        keeps_preset = "preset" not in removed | given.keys() and saved.preset in preset_names()
+        new = _as_new(config.replace(preset=saved.preset) if keeps_preset else config, extras)
         removed |= {"steps"} if "budget" in removed else set()
         given |= {name: getattr(new, name) for name in removed if getattr(new, name) != getattr(saved, name)}
     plan = plan_training(Config(**given), folder.path, extras)

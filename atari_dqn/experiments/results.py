@@ -97,6 +97,11 @@ def group(runs: Iterable[Run], key: Callable[[Run], Key]) -> dict[Key, list[Run]
     return dict(groups)
 
 
+def shared_protocol(runs: list[Run]) -> float | None:
+    first, *others = {run.published_protocol for run in runs} or {None}
+    return None if others else first
+
+
 def by_protocol(runs: list[Run]) -> dict[str, list[Run]]:
     def protocol(run: Run) -> str:
         # Serving is one rule for all games; those without a FIRE action just have no use for it.

@@ -27,11 +27,6 @@ PROTOCOL |= {"frame_skip", "frame_pool"}
 OWN_RULES = {"sticky", "mode", "difficulty", "full_action_space", "frame_skip", "frame_pool"}
 LEARNING = groups.LearningSettings, groups.ExplorationSettings, groups.ReplaySettings
 RECIPE = {"envs", "eval_epsilon"}.union(*(each.model_fields for each in LEARNING)) - {"seed", "window_steps"}
-PRESET_BY_TORSO = {
-    "light": "fast",
-    "nature": "long",
-    "impala": "long",
-}  # for policies from logged Atari games
 LOWEST_RATE = 0.1  # of the schedule's highest: where a rate has fallen to nothing, nothing would improve
 AVERAGE = 0.1
 
@@ -77,19 +72,22 @@ class Donor:
         rules = (PROTOCOL if config.env == env else VIEW) - (set() if plain_atari else OWN_RULES)
         return {} if self.policy.bare else config.model_dump(include=rules)
 
-    def settings(self, given: dict[str, Any], spaces: Spaces, default_preset: str) -> dict[str, Any]:
-        """Its network, and its recipe or the given preset's, with every schedule where it stopped."""
+    def settings(
+        self, given: dict[str, Any], spaces: Spaces, default_preset: str, needs: dict[str, Any]
+    ) -> dict[str, Any]:
+        """Its network, and its recipe or the given preset's, with every schedule where it stopped.
+
+        It leaves alone what the new environment `needs`.
+        """
         policy, recipe = self.policy, self.policy.config
         sees_alike = policy.identity.spaces.observation_shape == spaces.observation_shape
         if not (sees_alike if self.other_game else policy.identity.spaces.fits(spaces)):
             raise self.misfit(given.get("env", ""))
-        network = recipe.model_dump(include=NETWORK) if recipe.preset else {}
+        network = recipe.model_dump(include=NETWORK) if not policy.bare else {}
         if self.other_game:
             return network
         logged = "online" not in policy.identity.traits
         preset = recipe.preset if policy.has_recipe and recipe.preset in preset_names() else default_preset
-        if logged and "atari" in policy.identity.traits:
-            preset = PRESET_BY_TORSO.get(recipe.architecture, preset)
         if "preset" in given or not policy.has_recipe:
             recipe = Config(preset=given.get("preset", preset))
         step = recipe.steps if logged else self.step or 0
@@ -97,7 +95,7 @@ class Donor:
         if logged:
             # Its outputs may only rank the actions. So they become advantages, which these targets keep wide.
             settings |= {"dueling": True, "munchausen": 0.9, "munchausen_temperature": 0}
-        return settings
+        return {name: value for name, value in settings.items() if name not in needs}
 
 
 def _going_on(recipe: Config, step: int) -> dict[str, Any]:

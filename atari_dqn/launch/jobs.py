@@ -11,13 +11,14 @@ from typing import TYPE_CHECKING, Any
 from atari_dqn.config.config import Config
 from atari_dqn.envs.environment import EnvFactory
 from atari_dqn.evaluation.screens import require_display
-from atari_dqn.launch.own_parts import load_callbacks, load_parts
-from atari_dqn.launch.plan import Extras, Plan, checked_metadata, plan_resume, plan_training
+from atari_dqn.launch.extras import Extras
+from atari_dqn.launch.own_parts import KINDS, load_callbacks, load_parts
+from atari_dqn.launch.plan import Plan, plan_resume, plan_training
 from atari_dqn.plumbing.startup import load_tensorflow
 from atari_dqn.runs.checkpoints import Checkpoints
 from atari_dqn.runs.clock import Clock
 from atari_dqn.runs.status import final_score, work_left
-from atari_dqn.training.observers import Callback
+from atari_dqn.training.observers import Callback, checked_metadata
 from atari_dqn.training.stopping import StopRequests
 
 if TYPE_CHECKING:
@@ -65,15 +66,7 @@ def train(
     `metadata` and `init_from` apply when the run starts. See docs/python.md for the rest.
     """
     metadata = checked_metadata(metadata or {})
-    parts = load_parts(
-        env_factory=env_factory,
-        network=network,
-        exploration=exploration,
-        loss=loss,
-        agent=agent,
-        reward=reward,
-        wrapper=wrapper,
-    )
+    parts = _parts(env_factory, network, exploration, loss, agent, reward, wrapper)
     extras = Extras(parts, load_callbacks(callbacks), metadata, init_from, window, quiet)
     return launch(lambda: plan_training(config, run, extras), extras)
 
@@ -94,17 +87,13 @@ def resume(
     **settings: Any,
 ) -> Result:
     """Continues a run with its saved settings. `settings` may change the free ones, or steer it."""
-    parts = load_parts(
-        env_factory=env_factory,
-        network=network,
-        exploration=exploration,
-        loss=loss,
-        agent=agent,
-        reward=reward,
-        wrapper=wrapper,
-    )
+    parts = _parts(env_factory, network, exploration, loss, agent, reward, wrapper)
     extras = Extras(parts, load_callbacks(callbacks), window=window, quiet=quiet)
     return launch(lambda: plan_resume(Config(**settings), run, extras), extras)
+
+
+def _parts(*parts: Any) -> dict[str, Any]:
+    return load_parts(**dict(zip(KINDS, parts, strict=True)))
 
 
 def launch(make_plan: Callable[[], Plan], extras: Extras) -> Result:

@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from atari_dqn.launch.length import START_SECONDS
-from atari_dqn.launch.plan import Extras, Plan
+from atari_dqn.launch.extras import Extras
+from atari_dqn.launch.plan import Plan
 from atari_dqn.launch.wiring import built_loop
 from atari_dqn.plumbing.machine import usable_cores
 from atari_dqn.training.online import OnlineLoop
 
 SECONDS, PART_SECONDS = 4, 0.5
+START_SECONDS = 8  # loading TensorFlow and compiling
 WARMUP = 500  # steps
 SETTLED = 20  # updates, by which the hooks that run often have been compiled
 

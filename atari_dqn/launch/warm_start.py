@@ -25,15 +25,14 @@ def take_weights(donor: Donor, model: keras.Model, factory: NetworkFactory | Non
         named = zip(variable_names(theirs), weights, strict=False)
         by_name = {name.replace("q_values/", "advantages/"): array for name, array in named}
         ours = dict(zip(variable_names(model), model.get_weights(), strict=False))
-        if {name.partition("/")[0] for name in ours.keys() ^ by_name.keys()} == {"value"} and len(ours) > len(
-            by_name
-        ):
+        lacking = {name.partition("/")[0] for name in ours.keys() - by_name.keys()}
+        if lacking == {"value"} and by_name.keys() < ours.keys():
             weights = list((ours | by_name).values())
     if fits := [np.shape(array) for array in weights] == [tuple(weight.shape) for weight in model.weights]:
         model.set_weights(weights)
     if not (fits and _rank_alike(model, theirs, donor.policy.identity.spaces)):
         remedy = "Leave out the network's settings, such as --hidden, and the run takes them from it."
-        if not donor.policy.config.preset:
+        if donor.policy.bare:
             remedy = "It does not say which. Give the --preset or the network's settings that made it."
         raise InputError(
             f"{donor.policy.file} is another network than this run's. {remedy} "

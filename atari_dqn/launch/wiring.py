@@ -8,15 +8,17 @@ from functools import cache
 from atari_dqn.agents.agent import Agent
 from atari_dqn.agents.ddpg import DDPG
 from atari_dqn.agents.dqn import DQN
-from atari_dqn.agents.networks import build_custom, build_network
+from atari_dqn.agents.networks import build_custom, stock_network
 from atari_dqn.agents.runtime import device_model, on_device, refuse_inexact_xla, start_tensorflow
 from atari_dqn.envs.environments import Environments
 from atari_dqn.evaluation.arena import Arena
+from atari_dqn.launch.extras import Extras
 from atari_dqn.launch.own_parts import with_hyperparameters
-from atari_dqn.launch.plan import Extras, Plan
+from atari_dqn.launch.plan import Plan
 from atari_dqn.launch.warm_start import settle_in, take_fitting_layers, take_weights
 from atari_dqn.plumbing.errors import InputError
 from atari_dqn.plumbing.machine import arithmetic, usable_cores
+from atari_dqn.plumbing.terminal import StatusLine
 from atari_dqn.runs.clock import Clock
 from atari_dqn.training.loop import Loop
 from atari_dqn.training.observers import LiveGame, ReplayForecast
@@ -31,16 +33,16 @@ def run_session(plan: Plan, extras: Extras, stop: StopRequests, clock: Clock) ->
     config, env_factory = plan.config, extras.env_factory
     with built_loop(plan, extras) as (loop, machine), ExitStack() as stack:
         arena = cache(lambda: stack.enter_context(Arena(config, env_factory)))
-        session = Session(plan, extras, loop, arena, stop, clock, machine)
-        callbacks = list(extras.callbacks)
+        status, callbacks = StatusLine(extras.quiet), list(extras.callbacks)
         if loop.replay is not None:
-            callbacks.append(ReplayForecast(config, loop.replay, plan.folder.path, session.status.say))
+            callbacks.append(ReplayForecast(config, loop.replay, plan.folder.path, status.say))
         if extras.window:
             callbacks.append(
                 stack.enter_context(closing(LiveGame(config, env_factory, loop.agent.published)))
             )
+        session = Session(plan, loop, arena, stop, clock, machine, status, callbacks)
         with plan.folder.locked():
-            session.run(callbacks)
+            session.run(extras.metadata or {}, plan.remarks)
 
 
 @contextmanager
@@ -84,13 +86,13 @@ def built_loop(plan: Plan, extras: Extras) -> Iterator[tuple[Loop, dict[str, str
 def _build_agent(plan: Plan, extras: Extras, device: str) -> Agent:
     config, spaces, parts = plan.config, plan.identity.spaces, extras.parts
     factory = parts.get("network")
-    network = build_custom(factory, config, spaces) if factory else build_network(config, spaces)
+    network = build_custom(factory, config, spaces) if factory else stock_network(config, spaces)
     if config.xla:
-        refuse_inexact_xla(network, device)
+        refuse_inexact_xla(network.model, device)
     if plan.donor and plan.donor.other_game:
-        plan.remarks.append(take_fitting_layers(plan.donor, network, factory))
+        plan.remarks.append(take_fitting_layers(plan.donor, network.model, factory))
     elif plan.donor:
-        take_weights(plan.donor, network, factory)
+        take_weights(plan.donor, network.model, factory)
     loss = {"loss": with_hyperparameters(parts["loss"], config.own)} if "loss" in parts else {}
     kind = parts.get("agent", DQN if spaces.discrete else DDPG)
     agent = kind(config, spaces, network, with_hyperparameters(parts.get("exploration"), config.own), **loss)

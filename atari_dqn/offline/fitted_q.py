@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from atari_dqn.agents.learner import Learner
-from atari_dqn.agents.losses import Losses, Networks, of_actions, td_targets
+from atari_dqn.agents.losses import of_actions, td_targets
 from atari_dqn.agents.networks import stock_network
 from atari_dqn.agents.objective import Objective
 from atari_dqn.agents.policy import Policy
-from atari_dqn.config.groups import LearningSettings, NetworkSettings
+from atari_dqn.agents.terms import Losses, Networks
+from atari_dqn.config.config import Config, plain_config
 from atari_dqn.offline.data.dataset import Dataset
 from atari_dqn.seeds import Stream, generator
 
@@ -45,8 +46,8 @@ class FittedQ:
     def __init__(self, dataset: Dataset, gamma: float, iterations: int, seed: int) -> None:
         self._dataset, self._gamma, self._iterations, self._seed = dataset, gamma, iterations, seed
         spaces = dataset.spaces
-        shape, self._learning = _recipe(spaces.frames, iterations, seed)
-        network = stock_network(shape, spaces)
+        self._learning = _recipe(spaces.frames, iterations, seed)
+        network = stock_network(self._learning, spaces)
         self._learner = Learner(
             self._learning, {"q": Objective(self._learning, network, {"td": policy_loss})}
         )
@@ -75,18 +76,15 @@ class FittedQ:
         return curve
 
 
-def _recipe(frames: bool, iterations: int, seed: int) -> tuple[NetworkSettings, LearningSettings]:
-    network = NetworkSettings(
+def _recipe(frames: bool, iterations: int, seed: int) -> Config:
+    rate = 5e-4 if frames else 3e-3
+    return plain_config(
         seed=seed,
         architecture="light" if frames else "mlp",
         hidden=(256,) if frames else (64, 64),
         dueling=True,
         layer_norm=True,
         normalize=True,
-    )
-    rate = 5e-4 if frames else 3e-3
-    learning = LearningSettings(
-        seed=seed,
         warmup_steps=0,
         batch_size=32 if frames else 256,
         learning_rate=((0, rate), (math.ceil(iterations / 2), rate), (iterations + 1, rate / 30)),
@@ -94,4 +92,3 @@ def _recipe(frames: bool, iterations: int, seed: int) -> tuple[NetworkSettings, 
         max_grad_norm=0 if frames else 10,
         xla=not frames,
     )
-    return network, learning

@@ -12,8 +12,9 @@ import numpy as np
 
 from atari_dqn.config.config import Config
 from atari_dqn.evaluation.saved import load_agent
+from atari_dqn.launch.extras import Extras
 from atari_dqn.launch.jobs import Result, launch
-from atari_dqn.launch.plan import Extras, Plan
+from atari_dqn.launch.plan import Plan
 from atari_dqn.offline.advantage import contrasts
 from atari_dqn.offline.data.dataset import Dataset
 from atari_dqn.offline.plan import plan_offline

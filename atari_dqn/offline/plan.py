@@ -4,15 +4,15 @@ from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
-from atari_dqn.config.checks import resolve
 from atari_dqn.config.config import Config
+from atari_dqn.config.merge import merge, usual_preset
 from atari_dqn.envs import names
 from atari_dqn.envs.environment import make_game
 from atari_dqn.evaluation.saved import env_traits
-from atari_dqn.launch.plan import Extras, Plan, plan_continuation
+from atari_dqn.launch.extras import Extras
+from atari_dqn.launch.plan import Plan, plan_continuation
 from atari_dqn.offline.data.dataset import ENV_SETTINGS, Dataset
 from atari_dqn.plumbing.errors import InputError
-from atari_dqn.plumbing.machine import usable_cores
 from atari_dqn.runs.folder import Identity, RunFolder
 
 ONLINE_ONLY = {"warmup_steps": 0, "update_every": 1, "eval_every": 0, "final_episodes": 0}
@@ -30,7 +30,9 @@ def resolve_offline(dataset: Dataset, given: dict[str, Any]) -> tuple[Config, Id
     env_settings |= {name: given[name] for name in given.keys() & ENV_SETTINGS}
     traits = ("dqn", *env_traits(Config(**env_settings)))
     others = {name: value for name, value in given.items() if name not in ENV_SETTINGS}
-    config = resolve(others, dataset.spaces, traits, usable_cores(), inherited=env_settings)
+    config = merge(
+        usual_preset("", dataset.spaces, traits), env_settings, {}, others, dataset.spaces, traits
+    ).config
     if "env" in given:
         _require_fitting_env(config, dataset)
     return config.replace(**ONLINE_ONLY), Identity(dataset.learnable_spaces, traits, (), dataset.sha256)

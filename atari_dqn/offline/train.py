@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from atari_dqn.config.config import Config, flag
+from atari_dqn.config.config import Config, flag, stored_config
 from atari_dqn.config.groups import NetworkSettings
 from atari_dqn.launch.jobs import Result
 from atari_dqn.offline.data.dataset import ENV_SETTINGS
@@ -92,7 +92,7 @@ def keep_recipe(folder: RunFolder, name: str, recipe: dict[str, Any]) -> dict[st
     """
     file = folder.path / name
     if file.exists():
-        saved = Config().model_dump(mode="json") | read_json(file)  # later settings have their defaults
+        saved = stored_config({}).model_dump(mode="json") | read_json(file)  # it may lack later settings
         changed = [
             f"{key} is {saved.get(key)}, not {new}"
             for key, new in recipe.items()

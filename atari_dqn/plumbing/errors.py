@@ -2,45 +2,19 @@
 
 import difflib
 import errno
-import re
 import traceback
 from collections.abc import Iterable
-from contextvars import ContextVar
 
 MEND = "Mend the environment, and run the same command again."
 NO_ROOM = " Make room on the disk, and run the same command again."
 REBUILD = "Restore it from a copy or, for model.keras in a run folder, let `resume` make it again."
 
-on_command_line = ContextVar("on_command_line", default=False)
-# After a space or a bracket, so never within a path; and with its value, if that is a number.
-FLAG = re.compile(
-    r"(?<![^\s(])--(no-)?([a-z][a-z-]*[a-z])(?![\w/-])(?: (-?\d+(?:\.\d+)?(?![\w/-]|,\d)|none))?"
-)
 
-
-class _Explained(Exception):
-    """Messages are written with flags. Callers in Python see the arguments of the same names."""
-
-    def __str__(self) -> str:
-        message = super().__str__()
-        if on_command_line.get():
-            return message
-        parts = message.split("`")  # what stands between backticks is a command, and keeps its flags
-        return "`".join(
-            part if index % 2 else FLAG.sub(_as_argument, part) for index, part in enumerate(parts)
-        )
-
-
-def _as_argument(flag: re.Match[str]) -> str:
-    value = "False" if flag[1] else "None" if flag[3] == "none" else flag[3]
-    return f"`{flag[2].replace('-', '_')}{f'={value}' if value else ''}`"
-
-
-class InputError(_Explained, ValueError):
+class InputError(ValueError):
     """The user's settings, files or folders cannot be used. The message says why, and what to do."""
 
 
-class RunError(_Explained, RuntimeError):
+class RunError(RuntimeError):
     """A job could not go on, although its input was fine."""
 
 

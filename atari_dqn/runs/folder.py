@@ -175,6 +175,26 @@ class RunFolder(PolicyFolder):
             return not try_lock(lock, exclusive=False)
 
 
+@dataclass(frozen=True)
+class Run:
+    """A run as one launch sees it."""
+
+    folder: RunFolder
+    config: Config
+    identity: Identity
+    saved: Config | None = None  # the settings in the folder, if it holds the run already
+
+    @property
+    def new(self) -> bool:
+        return self.saved is None
+
+    @property
+    def lasting(self) -> Config:
+        """The settings to save. Those that are meant for one launch must not stay on."""
+        replay = self.config.replay or bool(self.saved and self.saved.replay)
+        return self.config.replace(max_time=0, replay=replay)
+
+
 def runs_in(path: Path) -> list[RunFolder]:
     """Those directly inside, as in a sweep's folder."""
     return [folder for child in sorted(path.glob("*")) if (folder := RunFolder(child)).exists()]

@@ -19,7 +19,6 @@ FINAL_KEYS = {"step", "mean", "scores", "capped", "protocol"}
 
 
 class Work(Flag):
-    NONE = 0
     TRAIN = auto()
     EVALUATE = auto()  # a periodic evaluation was abandoned
     SCORE = auto()

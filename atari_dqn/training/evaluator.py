@@ -168,11 +168,8 @@ class Evaluator:
 
     def restore(self, state: State) -> None:
         self._last_step, self.last_score, best = state["last_step"], state["last_score"], state["best"]
-        self.best_score, self._best_protocol, self.competed = (
-            best["score"],
-            best["protocol"],
-            best["competed"],
-        )
+        self.best_score, self.competed = best["score"], best["competed"]
+        self._best_protocol = best["protocol"]
         if pending := state.get("pending"):
             self._unstarted = pending["moment"]
             for name, variable in self._frozen.source.variables.items():

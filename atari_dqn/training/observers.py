@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import logging
 import shutil
 import time
@@ -17,6 +18,7 @@ from atari_dqn.envs.vector import Episode
 from atari_dqn.evaluation.arena import Arena
 from atari_dqn.evaluation.scores import Evaluation
 from atari_dqn.evaluation.screens import Window
+from atari_dqn.plumbing.errors import InputError
 from atari_dqn.plumbing.machine import PROCESS_BYTES, usable_memory
 from atari_dqn.replay.buffer import ReplayBuffer
 from atari_dqn.seeds import Purpose, episode_seed
@@ -49,6 +51,8 @@ Callback = Callable[[Progress], object]
 class ReplayForecast:
     """Says once, after the warm-up, what the full replay will take."""
 
+    needs_scores = False
+
     def __init__(self, config: Config, replay: ReplayBuffer, run: Path, say: Callable[[str], None]) -> None:
         self._config, self._replay, self._run, self._say = config, replay, run, say
         self._said = False
@@ -74,6 +78,8 @@ class ReplayForecast:
 class LiveGame:
     """Shows the learning policy play a game of its own, at game speed, without holding training up."""
 
+    needs_scores = False
+
     def __init__(self, config: Config, factory: EnvFactory | None, policy: Policy) -> None:
         self._arena = Arena(config, factory, rendering=True)
         self._steps = chain.from_iterable(
@@ -94,3 +100,11 @@ class LiveGame:
     def close(self) -> None:
         self._window.close()
         self._arena.close()
+
+
+def checked_metadata(metadata: Any) -> dict[str, Any]:
+    """A copy, as it will come back after a resume."""
+    try:
+        return json.loads(json.dumps(dict(metadata), default=lambda numpy_value: numpy_value.tolist()))
+    except (AttributeError, TypeError, ValueError) as error:
+        raise InputError(f"metadata must be a dict of JSON values: {error}.") from error

@@ -8,19 +8,20 @@ from typing import Any
 
 from atari_dqn.agents.files import keras_file
 from atari_dqn.agents.network import Network
-from atari_dqn.config.config import applicable, differences, saved_config, steerable_settings
-from atari_dqn.launch.own_parts import changed_parts
-from atari_dqn.launch.plan import Plan, checked_metadata
+from atari_dqn.config.config import applicable, differences, steerable_settings, stored_config
 from atari_dqn.plumbing.errors import InputError
 from atari_dqn.plumbing.state import State, write_bytes
 from atari_dqn.runs.changes import changes_between, describe_change
 from atari_dqn.runs.checkpoints import Checkpoint, Checkpoints
+from atari_dqn.runs.folder import Run
 from atari_dqn.runs.logs import Logs
 from atari_dqn.runs.migration import current_state
 from atari_dqn.runs.policy_file import Origin, with_description
 from atari_dqn.runs.status import Work, final_score, is_trained, work_left
 from atari_dqn.training.evaluator import Evaluator
 from atari_dqn.training.loop import Loop
+from atari_dqn.training.marks import changed_parts
+from atari_dqn.training.observers import checked_metadata
 from atari_dqn.training.pace import Pace
 from atari_dqn.training.recorder import Recorder
 from atari_dqn.training.stopping import Interrupted, StopRequests
@@ -32,7 +33,7 @@ log = logging.getLogger("atari_dqn")
 class RunState:
     def __init__(
         self,
-        plan: Plan,
+        run: Run,
         loop: Loop,
         recorder: Recorder,
         evaluator: Evaluator,
@@ -41,14 +42,9 @@ class RunState:
         machine: dict[str, Any],
         say: Callable[[str], None],
     ) -> None:
-        self._plan, self._config, self._folder, self._identity = plan, plan.config, plan.folder, plan.identity
-        self._loop, self._recorder, self._evaluator, self._logs, self._say = (
-            loop,
-            recorder,
-            evaluator,
-            logs,
-            say,
-        )
+        self._run, self._config, self._folder, self._identity = run, run.config, run.folder, run.identity
+        self._loop, self._recorder, self._evaluator = loop, recorder, evaluator
+        self._logs, self._say = logs, say
         self._watchers: dict[str, Any] = {
             "recorder": recorder,
             "evaluator": evaluator,
@@ -56,14 +52,14 @@ class RunState:
             "pace": pace,
         }
         self._clock = pace.clock
-        self._checkpoints = Checkpoints(plan.folder.path)
-        self._circumstances: State = {"machine": machine, "marks": plan.identity.marks}
-        if "network" in plan.identity.custom_parts:
+        self._checkpoints = Checkpoints(run.folder.path)
+        self._circumstances: State = {"machine": machine, "marks": run.identity.marks}
+        if "network" in run.identity.custom_parts:
             self._circumstances["structure"] = structure_mark(loop.agent.policy.network)
-        self._exact, self._begun = "irreproducible" not in plan.identity.traits, not plan.new
+        self._exact, self._begun = "irreproducible" not in run.identity.traits, not run.new
         # A launch that trains nothing leaves the loop unrestored, and saves these again as it found them.
         self._found: tuple[State, State | None, dict[str, Any]] | None = None
-        self._saved_config = plan.config
+        self._saved_config = run.config
         self.metadata: dict[str, Any] = {}
         self.dropping_replay = False
 
@@ -138,7 +134,7 @@ class RunState:
         elif loop.replay is not None:
             typical_reward = loop.replay.typical_reward.save()
         weights, origin = network.weights(), Origin(loop.step if step is None else step, typical_reward)
-        config = replace(self._plan, config=self._config).lasting
+        config = replace(self._run, config=self._config).lasting
         return lambda: with_description(keras_file(network.model, weights), config, self._identity, origin)
 
     def _write_policy_and_logs(self) -> None:
@@ -146,7 +142,7 @@ class RunState:
         self._logs.flush()
 
     def _write_config(self) -> None:
-        self._folder.write_config(replace(self._plan, config=self._config).lasting, self._identity.traits)
+        self._folder.write_config(replace(self._run, config=self._config).lasting, self._identity.traits)
         self._saved_config = self._config
 
     def create(self, save: Callable[[], None]) -> None:
@@ -165,7 +161,7 @@ class RunState:
         with self._abandoning(stop):
             checkpoint = self._checkpoints.newest(with_replay=config.replay)
             state, summary = current_state(checkpoint), checkpoint.summary
-            saved = saved_config(state["settings"])
+            saved = stored_config(state["settings"])
             fixed = config.model_dump(include=state["settings"].keys() - steerable_settings())
             if edits := differences(saved, fixed):
                 raise InputError(f"{folder.config_file} was edited: {'; '.join(edits)}. Undo that.")

@@ -13,10 +13,10 @@ from atari_dqn.config.values import crossings
 from atari_dqn.envs.trial import IRREPRODUCIBLE
 from atari_dqn.evaluation.arena import Arena, show_progress
 from atari_dqn.evaluation.scores import Evaluation
-from atari_dqn.launch.plan import Extras, Plan
 from atari_dqn.plumbing.errors import environments_fault
 from atari_dqn.plumbing.terminal import StatusLine, clock_time
 from atari_dqn.runs.clock import Clock
+from atari_dqn.runs.folder import Run
 from atari_dqn.runs.logs import Logs
 from atari_dqn.runs.status import Work
 from atari_dqn.training.display import Display
@@ -35,37 +35,40 @@ log = logging.getLogger("atari_dqn")
 class Session:
     def __init__(
         self,
-        plan: Plan,
-        extras: Extras,
+        run: Run,
         loop: Loop,
         arena: Callable[[], Arena],
         stop: StopRequests,
         clock: Clock,
         machine: dict[str, Any],
+        status: StatusLine,
+        callbacks: Sequence[Callback],
     ) -> None:
-        self._plan, self._loop, self._stop, self._machine = plan, loop, stop, machine
-        self.status, logs = StatusLine(extras.quiet), Logs(plan.folder.path)
-        config, say = plan.config, self.status.say
+        self._run, self._loop, self._stop, self._machine = run, loop, stop, machine
+        self.status, logs = status, Logs(run.folder.path)
+        config, say = run.config, self.status.say
         self._recorder = Recorder(loop, logs, clock, config.log_every)
         self._pace = Pace(config, loop, clock, say)
-        self._evaluator = Evaluator(config, plan.folder, loop, self._pace, arena, self._heartbeat)
-        self._state = RunState(plan, loop, self._recorder, self._evaluator, logs, self._pace, machine, say)
-        self._state.metadata = extras.metadata or {}
+        self._evaluator = Evaluator(config, run.folder, loop, self._pace, arena, self._heartbeat)
+        self._state = RunState(run, loop, self._recorder, self._evaluator, logs, self._pace, machine, say)
+        self._callbacks = callbacks
         self._saver = Saver(seconds_between_saves(config), self._state.write_checkpoint)
         # Otherwise the step at which a score arrives, which depends on timing, could change the run.
-        self._needs_scores = plan.config.target_score is not None or any(
-            getattr(callback, "needs_scores", True) for callback in extras.callbacks
+        self._needs_scores = run.config.target_score is not None or any(
+            getattr(callback, "needs_scores", True) for callback in callbacks
         )
 
-    def run(self, callbacks: Sequence[Callback]) -> None:
+    def run(self, metadata: dict[str, Any], remarks: Sequence[str]) -> None:
+        """`metadata` is that of a new run, and `remarks` are said as it starts."""
+        self._state.metadata = metadata
         with suppress(Interrupted), closing(self._evaluator):
-            if self._plan.new:
+            if self._run.new:
                 self._state.create(lambda: self._save(must_succeed=True))
             elif self._state.restore(self._stop):
                 self._save(must_succeed=True)  # or a kill would move the change to a later launch
-            self._announce()
+            self._announce(remarks)
             with self.status, self._outlasting_environments():
-                self._train(callbacks)
+                self._train()
                 if not self._stop.signal:
                     self._evaluate_if_due(wait=True)
                 self._save(must_succeed=True)
@@ -85,25 +88,25 @@ class Session:
             if not self._stop.signal:
                 raise
 
-    def _announce(self) -> None:
-        plan, config, loop = self._plan, self._plan.config, self._loop
+    def _announce(self, remarks: Sequence[str]) -> None:
+        run, config, loop = self._run, self._run.config, self._loop
         if not self._state.trained:
             length = f"to {config.steps + -config.steps % loop.steps_per_tick:,}"
             if config.budget:
                 length = f"for {clock_time(max(0, config.budget - self._recorder.seconds))}"
             self.status.say(
                 f"Training {type(loop.agent).__name__} on {config.env or 'your environment'} "
-                f"in {plan.folder.path}, from step {loop.step:,} {length}, "
+                f"in {run.folder.path}, from step {loop.step:,} {length}, "
                 f"on {self._machine['device']} ({self._machine['cpu']}, threads: {config.threads})."
             )
-        for remark in plan.remarks:
+        for remark in remarks:
             self.status.say(remark)
-        if "irreproducible" in plan.identity.traits:
+        if "irreproducible" in run.identity.traits:
             log.warning("This run cannot be repeated or resumed exactly: %s.", IRREPRODUCIBLE)
 
-    def _train(self, callbacks: Sequence[Callback]) -> None:
-        loop, state, config = self._loop, self._state, self._plan.config
-        if "warm_start" in self._plan.identity.traits and config.eval_every and not loop.step:
+    def _train(self) -> None:
+        loop, state, config = self._loop, self._state, self._run.config
+        if "warm_start" in self._run.identity.traits and config.eval_every and not loop.step:
             self._compete()  # so that best.keras is never worse than the policy that the run started from
         self._evaluate_if_due(self._needs_scores)
         display = Display(config, loop, self._recorder, self.status)
@@ -115,8 +118,8 @@ class Session:
                 state.end_budget()
             display.after_tick()
             if crossings(loop.step - loop.steps_per_tick, loop.step, config.keep_every):
-                self._publish(self._plan.folder.policies / f"{loop.step}.keras")
-            self._call(callbacks, self._evaluate_if_due(self._needs_scores))
+                self._publish(self._run.folder.policies / f"{loop.step}.keras")
+            self._call(self._evaluate_if_due(self._needs_scores))
             if self._saver.due or self._stop.save_requested:
                 self._save()
 
@@ -127,14 +130,14 @@ class Session:
             self._save(must_succeed=True)
         if Work.SCORE in work:
             self.status.say(f"Final score at step {self._loop.step:,}: {self._evaluator.final()}")
-        if self._plan.config.drop_replay and not self._stop.signal:
+        if self._run.config.drop_replay and not self._stop.signal:
             self._state.dropping_replay = True
             self._save(must_succeed=True)
 
     def _compete(self) -> None:
         with suppress(Interrupted):
             if self._evaluator.compete():
-                self._publish(self._plan.folder.best_file)
+                self._publish(self._run.folder.best_file)
 
     def _evaluate_if_due(self, wait: bool) -> Evaluation | None:
         evaluator = self._evaluator
@@ -151,7 +154,7 @@ class Session:
         self._recorder.after_evaluation(judged.result, judged.moment)
         self.status.say(f"Evaluation at step {judged.moment['step']:,}: {judged.result}")
         if judged.new_best:
-            self._publish(self._plan.folder.best_file, judged.new_best, judged.moment["step"])
+            self._publish(self._run.folder.best_file, judged.new_best, judged.moment["step"])
         return judged.result
 
     def _publish(self, path: Path, network: Network | None = None, step: int | None = None) -> None:
@@ -165,7 +168,7 @@ class Session:
         if self._stop.save_requested:
             self._save()
 
-    def _call(self, callbacks: Sequence[Callback], evaluation: Evaluation | None) -> None:
+    def _call(self, evaluation: Evaluation | None) -> None:
         loop = self._loop
         progress = Progress(
             loop.step,
@@ -179,7 +182,7 @@ class Session:
             loop.infos,
         )
         try:
-            for callback in callbacks:
+            for callback in self._callbacks:
                 answer = callback(progress)
                 self._stop.callback_asked |= answer is True or answer is np.True_
         except Exception:

@@ -18,7 +18,7 @@ from atari_dqn import offline
 from atari_dqn.plumbing.machine import usable_cores
 
 ENV, SEEDS = "LunarLander-v3", range(5)
-ONLINE = {"preset": "vector", "steps": "120k", "replay_size": "120k", "epsilon": 0.1}
+ONLINE = {"steps": "120k", "replay_size": "120k", "epsilon": 0.1}
 STUDY = {"steps": "50k", "keep_every": "20k", "episodes": 40, "iterations": 10}
 
 

@@ -1,10 +1,10 @@
 """Steps per second, in interleaved rounds. Prints a JSON line per variant, with medians over rounds.
 
-    throughput.py [--sb3 PYTHON] [--rounds 20] [--game pong] [--cpu] VARIANT[@TREE]...
+    throughput.py [--sb3 PYTHON] [--rounds 20] [--game pong] VARIANT[@TREE]...
 
 Each variant trains in a process of its own. They take turns of a second or two, because a shared machine's
 speed drifts within a minute. `ratio` is to the first variant, or to Stable-Baselines3 (see sb3.py), within
-each round. Times per part are milliseconds per step; ours overlap, so they add up to more than the whole.
+each round. `cpu_ms` is the CPU time of a step, without any workers.
 With @TREE, a variant runs on the checkout of another version in that folder. Run it on an idle machine.
 """
 
@@ -31,20 +31,10 @@ SLEEPY = {"preset": "fast-v3", "env": "", "update_every": "1e9"}  # it never lea
 VARIANTS: dict[str, dict[str, Any]] = {
     "classic": CLASSIC,
     "classic-single": CLASSIC | {"double": False},
-    "classic-bfloat16": CLASSIC | {"bfloat16": True},
-    "long": {"preset": "long"},
-    "fast": {"preset": "fast"},
-    "fast-v2": {"preset": "fast-v2"},
     "fast-v3": {"preset": "fast-v3"},
-    "fast-v3-4-workers": {"preset": "fast-v3", "workers": 4},
-    "fast-v3-16-workers": {"preset": "fast-v3", "workers": 16},
+    "long-v3": {"preset": "long-v3"},
     "sleepy-1": SLEEPY | {"workers": 1},
     "sleepy-16": SLEEPY | {"workers": 16},
-    "long-v2": {"preset": "long-v2"},
-    "vector": {"preset": "vector", "env": "Acrobot-v1", "steps": "10M"},
-    "continuous": {"preset": "continuous", "env": "Pendulum-v1", "steps": "10M"},
-    "uniform": {"preset": "fast", "replay_size": "1M", "prioritized": False},
-    "prioritized": {"preset": "fast", "replay_size": "1M", "prioritized": True},
 }
 
 
@@ -65,27 +55,11 @@ class Sleepy(gymnasium.Env):
         return frame, 0.0, False, False, {}
 
 
-def train_in_turns(variant: str, game: str, cpu: bool) -> None:
-    from cpu_parts import CpuParts
-
-    from atari_dqn.agents.agent import Agent
-
-    turns, parts = Turns(), CpuParts() if cpu else None
-    for part, owner, method in [
-        ("emulator", atari_dqn.Environments, "step"),
-        ("acting", Agent, next(name for name in ("_choose", "_act_by", "act") if hasattr(Agent, name))),
-        ("sampling", atari_dqn.ReplayBuffer, "sample"),
-        ("storing", atari_dqn.ReplayBuffer, "add"),
-    ]:
-        setattr(owner, method, turns.timed(part, getattr(owner, method)))
-    stage = turns.timed("sampling", Agent.stage)
-    Agent.stage = lambda *arguments: turns.timed("update", stage(*arguments))  # type: ignore[method-assign]
-    steps = WARMUP // 2 if variant.startswith(("classic", "long")) else 2 * WARMUP
+def train_in_turns(variant: str, game: str) -> None:
+    turns, steps = Turns(), WARMUP // 2 if variant.startswith(("classic", "long")) else 2 * WARMUP
 
     def take_turns(progress: Any) -> bool:
-        if progress.step < 2 * WARMUP or progress.step % steps:
-            return False
-        return not turns.next(steps, **parts.since_last(steps) if parts else {})
+        return progress.step >= 2 * WARMUP and not progress.step % steps and not turns.next(steps)
 
     settings = VARIANTS[variant] | {"warmup_steps": WARMUP, "eval_every": 0, "checkpoint_seconds": 0}
     settings |= {} if "env" in settings else {"env": game, "sticky": 0}
@@ -113,11 +87,10 @@ def main() -> None:
     parser.add_argument("--sb3", metavar="PYTHON")
     parser.add_argument("--rounds", type=int, default=20)
     parser.add_argument("--game", default="pong")
-    parser.add_argument("--cpu", action="store_true", help="also split the CPU time, on Linux")
     parser.add_argument("--here", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.here:
-        train_in_turns(arguments.variants[0], arguments.game, arguments.cpu)
+        train_in_turns(arguments.variants[0], arguments.game)
         return
     processes = {}
     if arguments.sb3:
@@ -126,7 +99,7 @@ def main() -> None:
     for name in arguments.variants:
         variant, _, tree = name.partition("@")
         name = f"{variant}@{Path(tree).name}" if tree else variant
-        options = [f"--game={arguments.game}"] + ["--cpu"] * arguments.cpu
+        options = [f"--game={arguments.game}"]
         processes[name] = start([sys.executable, __file__, "--here", variant, *options], tree)
     rounds = [{name: turn(process) for name, process in processes.items()} for _ in range(arguments.rounds)]
     first = next(iter(processes))

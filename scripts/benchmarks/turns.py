@@ -12,7 +12,7 @@ from typing import Any
 class Turns:
     def __init__(self) -> None:
         self._seconds: dict[str, float] = defaultdict(float)
-        self._start = time.perf_counter()
+        self._start, self._cpu = time.perf_counter(), time.process_time()
 
     def timed(self, part: str, function: Callable[..., Any]) -> Callable[..., Any]:
         def call(*arguments: Any, **options: Any) -> Any:
@@ -27,11 +27,12 @@ class Turns:
         """Ends a turn of so many steps. Says whether there is another."""
         figures = more | {
             "steps_per_second": steps / (time.perf_counter() - self._start),
+            "cpu_ms": 1000 * (time.process_time() - self._cpu) / steps,
             "peak_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000,
         }
         figures |= {f"{part}_ms": 1000 * seconds / steps for part, seconds in self._seconds.items()}
         print(json.dumps(figures), flush=True)
         another = bool(sys.stdin.readline())
         self._seconds.clear()
-        self._start = time.perf_counter()
+        self._start, self._cpu = time.perf_counter(), time.process_time()
         return another

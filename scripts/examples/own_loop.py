@@ -9,7 +9,7 @@ from pathlib import Path
 from atari_dqn import DQN, Config, Environments, ReplayBuffer, build_network, load_state, save_state
 
 file, last_step = Path(sys.argv[1]), int(sys.argv[2])
-config = Config(env="pong", preset="fast", warmup_steps=400)
+config = Config(env="pong", envs=8, warmup_steps=400)
 envs = Environments(config)
 replay = ReplayBuffer(config, envs.spaces)
 agent = DQN(config, envs.spaces, build_network(config, envs.spaces))

@@ -3,9 +3,10 @@ import sys
 
 import numpy as np
 import pytest
+from helpers import LIGHT, plain
 
 from atari_dqn import DDPG, DQN, Config, InputError, RunError, build_network, load_agent
-from atari_dqn.agents.networks import network_of
+from atari_dqn.agents.networks import plain_network, stock_network
 from atari_dqn.agents.policy import Policy
 from atari_dqn.agents.saliency import GradCam
 from atari_dqn.agents.torsos.halving import halve
@@ -35,7 +36,7 @@ def target_weights(agent):
 def table_agent(**settings):
     """Its Q-values are a table: one row per state."""
     network = keras.Sequential([keras.Input((2,)), keras.layers.Dense(2, use_bias=False)])
-    agent = DQN(Config(**settings), ONE_HOT, network)
+    agent = DQN(plain(**settings), ONE_HOT, network)
     network.set_weights([np.float32([[1.5, 2], [3, 1]])])
     target_weights(agent)[0].assign(np.float32([[0, 0], [2, 10]]))
     return agent
@@ -70,7 +71,7 @@ def test_gradient_clipping_and_the_learning_rate_schedule():
 def test_weight_decay_shrinks_kernels_after_the_step_and_spares_biases():
     network = keras.Sequential([keras.Input((2,)), keras.layers.Dense(2)])
     network.set_weights([np.float32([[1.5, 2], [3, 1]]), np.float32([-9, -9])])
-    DQN(Config(learning_rate=0.1, weight_decay=0.5), ONE_HOT, network).learn(BATCH)
+    DQN(plain(learning_rate=0.1, weight_decay=0.5), ONE_HOT, network).learn(BATCH)
     kernel, bias = network.get_weights()
     np.testing.assert_allclose(kernel, 0.95 * np.array([[1.6, 2.1], [3, 1]]), atol=1e-5)
     np.testing.assert_allclose(bias, [-8.9, -8.9], atol=1e-5)
@@ -107,7 +108,7 @@ def test_epsilon_holds_during_the_warm_up_and_at_its_floor():
 
 def test_new_and_restored_targets_and_an_optimiser_that_does_not_match():
     def make(seed):
-        config = Config(architecture="mlp", hidden=8, seed=seed)
+        config = plain(architecture="mlp", hidden=8, seed=seed)
         return DQN(config, ONE_HOT, build_network(config, ONE_HOT))
 
     agent, other = make(0), make(1)
@@ -123,7 +124,7 @@ def test_new_and_restored_targets_and_an_optimiser_that_does_not_match():
 
 
 def test_fitting_one_step_lowers_its_error_without_retracing():
-    config = Config(preset="fast", hidden=16)
+    config = plain(**LIGHT | {"hidden": 16})
     agent = DQN(config, FRAMES, build_network(config, FRAMES))
     frames = np.random.default_rng(0).integers(256, size=(2, *STACK_SHAPE), dtype=np.uint8)
     batch = BATCH._replace(observations=frames, next_observations=frames, discounts=np.float32([0, 0]))
@@ -137,15 +138,15 @@ def test_fitting_one_step_lowers_its_error_without_retracing():
 def test_the_nature_network_and_its_dueling_head():
     plain = build_network(Config(preset="classic"), FRAMES)
     assert plain.count_params() == 8224 + 32832 + 36928 + 1606144 + 513 * 3
-    network = build_network(Config(architecture="mlp", hidden=4, dueling=True), ONE_HOT)
+    network = build_network(plain(architecture="mlp", hidden=4, dueling=True), ONE_HOT)
     network.get_layer("value").bias.assign([10])
     network.get_layer("advantages").bias.assign([1, 3])
-    assert Policy(network_of(network, ONE_HOT)).q_values([1, 0]).tolist() == [9, 11]
+    assert Policy(plain_network(network, ONE_HOT)).q_values([1, 0]).tolist() == [9, 11]
 
 
 def test_ddpg_finds_the_best_action_within_lopsided_bounds():
     spaces, rng = Spaces((2,), action_low=(2.0,), action_high=(10.0,)), np.random.default_rng(0)
-    config = Config(architecture="mlp", hidden=32, learning_rate=3e-3, layer_norm=True)
+    config = plain(architecture="mlp", hidden=32, learning_rate=3e-3, layer_norm=True)
     agent = DDPG(config, spaces, build_network(config, spaces))
     size = 600 * 32
     actions, seen = rng.uniform(2, 10, (size, 1)).astype(np.float32), np.ones((size, 2), np.float32)
@@ -203,7 +204,7 @@ def test_the_overlay_lights_the_corner_that_a_network_reads():
 
 def test_the_light_network_weakens_what_stands_still():
     policy, stack = (
-        Policy(network_of(build_network(Config(), FRAMES), FRAMES)),
+        Policy(stock_network(plain(), FRAMES)),
         np.zeros((84, 84, 4), np.uint8),
     )
     stack[:2, :2], stack[:2, 2:4, 3] = 255, 255
@@ -213,7 +214,7 @@ def test_the_light_network_weakens_what_stands_still():
 
 @pytest.mark.parametrize("architecture", ["impala", "pooled", "deep", "nature"])
 def test_a_compiled_network_equals_the_keras_one_and_prints_no_error(architecture, capfd):
-    config = Config(preset="fast", architecture=architecture, hidden=16)
+    config = plain(**LIGHT | {"architecture": architecture, "hidden": 16})
     network = build_network(config, FRAMES)
     network.get_layer("advantages").kernel.assign(np.eye(16, 3) + np.eye(16, 3, -3))
     frames = np.random.default_rng(0).integers(256, size=(2, *STACK_SHAPE), dtype=np.uint8)

@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
+from helpers import LIGHT, plain
 
-from atari_dqn import DQN, Config, build_network
+from atari_dqn import DQN, InputError, build_network
 from atari_dqn.agents.compiled import Compiled
-from atari_dqn.agents.networks import build_custom, network_of
+from atari_dqn.agents.networks import as_network, build_custom, plain_network, stock_network
 from atari_dqn.agents.policy import Policy
 from atari_dqn.agents.torsos.halving import halve
 from atari_dqn.spaces import STACK_SHAPE, Spaces
@@ -20,7 +21,7 @@ FRAMES = np.random.default_rng(0).integers(256, size=(5, *STACK_SHAPE), dtype=np
 
 def random_network(config):
     network, rng = build_network(config, SPACES), np.random.default_rng(1)
-    network_of(network, SPACES).calibrate(FRAMES)
+    as_network(network, config, SPACES).calibrate(FRAMES)
     for weight in network.trainable_variables:
         weight.assign_add(rng.normal(0, 0.05, weight.shape).astype(np.float32))
     return network
@@ -36,15 +37,15 @@ def values_and_gradients(network, forward):
 @pytest.mark.parametrize(
     "settings",
     [
-        {"preset": "fast"},
+        LIGHT,
         {"architecture": "light"},
-        {"preset": "fast", "architecture": "pooled", "quantiles": 4},
+        {"architecture": "pooled", "quantiles": 4},
     ],
 )
 def test_the_fast_form_gives_the_same_values_and_gradients(settings):
-    config = Config(hidden=8, **settings)
+    config = plain(hidden=8, **settings)
     network = random_network(config)
-    view = network_of(network, SPACES)
+    view = as_network(network, config, SPACES)
     assert view.arithmetic != "layers" and network.input.shape[1:] == STACK_SHAPE
     fast = values_and_gradients(network, lambda: view(view.pack(FRAMES), training=True))
     for ours, saved in zip(
@@ -55,19 +56,19 @@ def test_the_fast_form_gives_the_same_values_and_gradients(settings):
 
 
 def test_the_pooled_network_gives_the_same_values_when_it_is_called_directly():
-    network = random_network(Config(architecture="pooled", normalize=True, hidden=8))
+    network = random_network(plain(architecture="pooled", normalize=True, hidden=8))
     np.testing.assert_allclose(network(FRAMES), tf.function(network)(FRAMES), atol=1e-5)
 
 
 @pytest.mark.parametrize("dueling", [False, True])
 @pytest.mark.parametrize("head", ["categorical", "implicit"])
 def test_the_file_of_a_head_gives_the_networks_q_values_without_noise(head, dueling):
-    config = Config(
+    config = plain(
         architecture="light", hidden=4, head=head, quantiles=3, atoms=5, dueling=dueling, noisy=True
     )
     model = random_network(config)
     model.save("model.keras")
-    network = network_of(model, SPACES)
+    network = as_network(keras.saving.load_model("model.keras"), config, SPACES)  # it gets its head back
     q_values = network(network.pack(FRAMES))
     np.testing.assert_allclose(keras.saving.load_model("model.keras")(FRAMES), q_values, atol=1e-4)
     assert np.abs(network(network.pack(FRAMES), key=tf.constant([1, 2], tf.int64)) - q_values).min() > 0
@@ -75,9 +76,7 @@ def test_the_file_of_a_head_gives_the_networks_q_values_without_noise(head, duel
 
 def test_a_mask_touches_the_q_values_alone():
     spaces = Spaces((2,), ("a", "b"), masked=True)
-    network = network_of(
-        build_network(Config(architecture="mlp", head="categorical", atoms=4), spaces), spaces
-    )
+    network = stock_network(plain(architecture="mlp", head="categorical", atoms=4), spaces)
     outputs = network.outputs(tf.constant([[0.0, 1.0]]))
     assert (outputs.head.numpy() == 0.25).all() and outputs.q[0, 0] < -1e6 < outputs.q[0, 1]
 
@@ -88,14 +87,14 @@ def test_a_users_torso_gets_the_runs_head():
         return keras.Model(seen, head(keras.layers.Dense(5)(seen)))
 
     spaces = Spaces((2,), ("a", "b"))
-    network = network_of(build_custom(factory, Config(quantiles=3, hidden=7), spaces), spaces)
+    network = build_custom(factory, plain(quantiles=3, hidden=7), spaces)
     assert [each.shape for each in network.outputs(tf.ones((1, 2)))] == [(1, 7), (1, 2, 3), (1, 2)]
 
 
 def test_colour_frames_are_halved_as_the_layers_do():
-    config, spaces = Config(architecture="light", normalize=True), Spaces((84, 84, 12), ("a", "b"))
+    config, spaces = plain(architecture="light", normalize=True), Spaces((84, 84, 12), ("a", "b"))
     frames, network = np.tile(FRAMES, 3) + np.arange(12, dtype=np.uint8), build_network(config, spaces)
-    network_of(network, spaces).calibrate(frames)
+    as_network(network, config, spaces).calibrate(frames)
     network.get_layer("q_values").kernel.assign(np.eye(256, 2))
     expected = tf.function(network)(frames)
     np.testing.assert_allclose(DQN(config, spaces, network).policy.q_values(frames), expected, atol=1e-5)
@@ -103,15 +102,15 @@ def test_colour_frames_are_halved_as_the_layers_do():
 
 @pytest.mark.parametrize("architecture", ["light", "pooled"])
 def test_the_input_is_calibrated_on_the_halved_frames_that_are_learned_from(architecture):
-    network = build_network(Config(architecture=architecture, normalize=True), SPACES)
-    network_of(network, SPACES).calibrate(FRAMES)
+    stock = stock_network(plain(architecture=architecture, normalize=True), SPACES)
+    network, _ = stock.model, stock.calibrate(FRAMES)
     seen = halve(FRAMES) @ network.get_layer("motion").kernel.numpy()[0, 0]
     expected = seen.mean(axis=0).ravel() if architecture == "light" else seen.mean()
     np.testing.assert_allclose(network.get_layer("normalize").moving_mean.numpy(), expected, atol=1e-6)
 
 
 def test_an_update_beside_acting_does_not_change_the_actions():
-    config = Config(preset="fast", hidden=8, learning_rate=1, epsilon=0)
+    config = plain(**LIGHT | {"hidden": 8, "learning_rate": 1, "epsilon": 0})
     agent, ones = DQN(config, SPACES, build_network(config, SPACES)), np.ones(5, np.float32)
     act = agent.begin_acting(FRAMES, 0)
     agent.learn(Batch(FRAMES, np.full(5, 2, np.int32), ones, 0 * ones, FRAMES, ones, np.arange(5)))
@@ -130,8 +129,22 @@ def test_a_lone_picture_never_reaches_the_slow_convolution_for_batches_of_one():
     batch_size = keras.layers.Lambda(
         lambda x: tf.ones(3) * tf.cast(tf.shape(x)[0], tf.float32) + x[:, 0, 0, :3]
     )
-    policy = Policy(network_of(keras.Model(frames, batch_size(frames)), SPACES))
+    policy = Policy(plain_network(keras.Model(frames, batch_size(frames)), SPACES))
     black = np.zeros((3, *STACK_SHAPE), np.uint8)
     assert policy.q_values(black[0]).tolist() == [2, 2, 2]
     assert policy.q_values(black[:1]).tolist() == [[2, 2, 2]]
     assert policy.q_values(black).tolist() == [[3, 3, 3]] * 3
+
+
+def test_a_loaded_model_learns_with_its_head_or_is_refused():
+    config, spaces = plain(architecture="mlp", hidden=4, quantiles=3), Spaces((2,), ("a", "b"))
+    build_network(config, spaces).save("model.keras")
+    model = keras.saving.load_model("model.keras")
+    agent = DQN(config, spaces, model)
+    assert agent.policy.network is model and agent.policy.source.outputs(tf.ones((1, 2))).head.shape == (
+        1,
+        2,
+        3,
+    )
+    with pytest.raises(InputError, match="other settings"):
+        DQN(config.replace(quantiles=0), spaces, model)

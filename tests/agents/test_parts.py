@@ -5,8 +5,9 @@ import math
 
 import numpy as np
 import pytest
+from helpers import plain
 
-from atari_dqn import DDPG, DQN, Config, Hook, InputError, Losses, build_network, td_loss
+from atari_dqn import DDPG, DQN, Hook, InputError, Losses, build_network, td_loss
 from atari_dqn.agents.heads.categorical import Categorical
 from atari_dqn.agents.heads.hl_gauss import HlGauss
 from atari_dqn.agents.heads.implicit import Implicit
@@ -14,7 +15,7 @@ from atari_dqn.agents.heads.quantile import Quantile
 from atari_dqn.agents.held_actions import HeldEpsilonGreedy
 from atari_dqn.agents.lambda_returns import lambda_returns
 from atari_dqn.agents.losses import conservative_penalty, subkey
-from atari_dqn.agents.networks import network_of
+from atari_dqn.agents.networks import stock_network
 from atari_dqn.agents.noisy import with_noise
 from atari_dqn.agents.optimizers.soap import Soap
 from atari_dqn.agents.targets.munchausen import munchausen
@@ -43,7 +44,7 @@ def tensor(*values):
 
 def test_the_quantile_huber_loss():
     # Targets 1 + 0.5 * (-1, 6) = (0.5, 4). The predictions 0 and 1 stand for the levels 1/4 and 3/4.
-    losses, td_errors = Quantile(Config()).loss(
+    losses, td_errors = Quantile(plain()).loss(
         tensor(0, 1), BATCH.returns, BATCH.discounts, tensor(-1, 6), KEY
     )
     low, high = 0.25 * 0.125 + 0.25 * 3.5, 0.25 * 0.125 + 0.75 * 2.5
@@ -60,7 +61,7 @@ def test_double_q_chooses_by_the_online_mean_and_takes_the_targets_quantiles(dou
     assert agent.learn(BATCH).td_errors == [td_error]
 
 
-THREE_ATOMS = Config(atoms=3, largest_return=2)  # -2, 0 and 2
+THREE_ATOMS = plain(atoms=3, largest_return=2)  # -2, 0 and 2
 
 
 def test_c51_shares_each_moved_atom_between_its_neighbours():
@@ -80,8 +81,8 @@ def test_hl_gauss_spreads_the_mean_target_over_the_bins():
 
 
 def test_iqn_weighs_each_prediction_by_the_level_that_it_was_made_for():
-    config = Config(architecture="mlp", hidden=1, head="implicit", quantiles=2)
-    network = network_of(build_network(config, SPACES), SPACES)
+    config = plain(architecture="mlp", hidden=1, head="implicit", quantiles=2)
+    network = stock_network(config, SPACES)
     weights = {"embedding/kernel": np.eye(64, 2, -1), "embedding/bias": [1, 0], "dense1/kernel": [[1], [0]]}
     for name, value in (weights | {"advantages/kernel": [[0, 3]]}).items():
         network.variables[name].assign(value)
@@ -133,7 +134,7 @@ def test_the_published_policy_is_an_average_and_the_last_weights_act():
 
 def test_a_reset_renews_dense_layers_halves_convolutions_and_clears_the_optimiser():
     config, spaces = (
-        Config(architecture="board", hidden=3, reset_every=8, learning_rate=0),
+        plain(architecture="board", hidden=3, reset_every=8, learning_rate=0),
         Spaces((2,), ("a", "b"), board=(1, 2)),
     )
     agent = DQN(config, spaces, build_network(config, spaces))
@@ -181,7 +182,7 @@ def test_terms_add_up_and_their_layers_and_hooks_are_trained_and_saved():
 
 @pytest.mark.parametrize("dueling", [False, True])
 def test_a_quantile_network_gives_the_mean_as_its_q_value(dueling):
-    network = build_network(Config(architecture="mlp", quantiles=3, dueling=dueling), SPACES)
+    network = build_network(plain(architecture="mlp", quantiles=3, dueling=dueling), SPACES)
     network.get_layer("advantages" if dueling else "flat_quantiles").bias.assign([1, 2, 6, 3, 4, 8])
     if dueling:
         network.get_layer("value").bias.assign([10, 20, 30])
@@ -210,7 +211,7 @@ def test_advantage_learning_is_their_limit_and_clips_before_it_scales(temperatur
 def test_ddpg_bootstraps_from_the_target_critic_at_the_target_actors_action():
     spaces, config = (
         Spaces((2,), action_low=(-1.0,), action_high=(1.0,)),
-        Config(architecture="mlp", hidden=1),
+        plain(architecture="mlp", hidden=1),
     )
     agent = DDPG(config, spaces, build_network(config, spaces))
     state = agent.save()
@@ -225,7 +226,7 @@ def test_ddpg_bootstraps_from_the_target_critic_at_the_target_actors_action():
 
 
 def own_agent(settings=None, **parts):
-    config = Config(architecture="mlp", hidden=4, **settings or {})
+    config = plain(architecture="mlp", hidden=4, **settings or {})
     return DQN(config, SPACES, build_network(config, SPACES), **parts)
 
 
@@ -274,7 +275,7 @@ def test_variables_are_restored_by_name_and_names_do_not_depend_on_the_process()
         == variable_names(unnamed())
         == ["dense/kernel", "dense/bias", "dense_1/kernel"]
     )
-    agent, other = DQN(Config(), SPACES, unnamed()), DQN(Config(), SPACES, unnamed())
+    agent, other = DQN(plain(), SPACES, unnamed()), DQN(plain(), SPACES, unnamed())
     state = agent.save()
     state["variables"] = {group: dict(reversed(named.items())) for group, named in state["variables"].items()}
     other.restore(state)
@@ -315,8 +316,8 @@ def test_soap_turns_the_places_channels_and_outputs_of_a_feature_map_apart(chann
 
 
 def test_new_recipes_give_soap_the_real_number_of_channels():
-    config, spaces = Config(preset="long-v3", width=2, hidden=2), Spaces((84, 84, 4), ("a", "b"))
-    assert network_of(build_network(config, spaces), spaces).channels == 64 and config.optimizer == "soap-v2"
+    config, spaces = plain(preset="long-v3", width=2, hidden=2), Spaces((84, 84, 4), ("a", "b"))
+    assert stock_network(config, spaces).channels == 64 and config.optimizer == "soap-v2"
 
 
 def test_both_ends_of_a_transition_are_shifted_alike():
@@ -333,7 +334,7 @@ def test_both_ends_of_a_transition_are_shifted_alike():
 
 def test_held_actions_last_and_then_give_way_to_the_greedy_one():
     explore, rng = (
-        HeldEpsilonGreedy(SPACES, Config(epsilon="0:1,1:0", warmup_steps=0)),
+        HeldEpsilonGreedy(SPACES, plain(epsilon="0:1,1:0", warmup_steps=0)),
         np.random.default_rng(0),
     )
     q_values = np.tile([1.0, 0.0], (20_000, 1))
@@ -343,7 +344,7 @@ def test_held_actions_last_and_then_give_way_to_the_greedy_one():
 
 
 def test_n_and_gamma_move_geometrically_and_then_stay():
-    config = Config(anneal_steps=100, first_n_step=8, n_step=2, first_gamma=0.96, gamma=0.99, warmup_steps=0)
+    config = plain(anneal_steps=100, first_n_step=8, n_step=2, first_gamma=0.96, gamma=0.99, warmup_steps=0)
     horizons = [horizon_at(config, step) for step in (-5, 50, 100, 10**9)]
     assert [each.n_step for each in horizons] == [8, 4, 2, 2]
     assert [each.gamma for each in horizons] == pytest.approx([0.96, 0.98, 0.99, 0.99])
@@ -356,7 +357,7 @@ def test_the_conservative_penalty():
 
 @pytest.mark.parametrize("settings", [{}, {"quantiles": 2, "munchausen": 0.5}, {"double": False}])
 def test_a_mask_binds_the_greedy_choice_and_the_target(settings):
-    spaces, config = Spaces((2,), ("a", "b"), masked=True), Config(architecture="mlp", hidden=2, **settings)
+    spaces, config = Spaces((2,), ("a", "b"), masked=True), plain(architecture="mlp", hidden=2, **settings)
     network = build_network(config, spaces)
     bias = network.trainable_variables[-1]
     bias.assign(np.repeat([100, 4], bias.shape[0] // 2))

@@ -16,7 +16,7 @@ from atari_dqn.runs.status import run_info
     [
         ("train pnog", "Did you mean 'pong'"),
         ("train CartPole-v9", "CartPole-v9"),
-        ("train pong --preset fsat", "Did you mean 'fast'"),
+        ("train pong --preset fsat-v3", "Did you mean 'fast-v3'"),
         ("train pong --stpes 5", "Did you mean '--steps'"),
         ("train pong --gamma 2", "--gamma"),
         ("train pong --replay-size 100", "warm-up"),
@@ -25,7 +25,8 @@ from atari_dqn.runs.status import run_info
         ("train pong --noise 0.1", "only to DDPG"),
         ("train Pendulum-v1 --double false", "only to DQN"),
         ("train CartPole-v1 --sticky 0.25", "only to Atari"),
-        ("train CartPole-v1 --preset fast", "does not fit"),
+        ("train CartPole-v1 --preset fast-v3", "does not fit"),
+        ("train pong --preset fast-v2", "retired. Use fast-v3"),
         ('train CartPole-v1 --env-args {"gravity":1}', "--env-args"),
         ("train missing_module:Env-v0", "Cannot import"),
         ("train pong --config broken.toml", "line 2"),

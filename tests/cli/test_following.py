@@ -11,8 +11,8 @@ import pytest
 from helpers import ROOT, tiny, train
 
 import atari_dqn
-from atari_dqn import Config, InputError
-from atari_dqn.config.files import newest_preset, preset_names
+from atari_dqn import Config
+from atari_dqn.config.files import preset_names
 from atari_dqn.plumbing import terminal
 from atari_dqn.runs.status import run_info
 
@@ -39,10 +39,9 @@ def test_info_on_a_live_run_is_ahead_of_its_checkpoint():
 
 def test_lists_version_and_help(cli, capsys):
     assert len(cli("list", "games")[1].split()) == 104
-    current, _, earlier = cli("list", "Presets")[1].partition("Earlier")
-    assert all(name in current + earlier for name in preset_names())
-    assert "long-v3" in current and "long-v2" in earlier
-    steps = Config(preset=newest_preset("fast")).steps
+    listed = [line.split()[0] for line in cli("list", "Presets")[1].splitlines()[1:]]
+    assert listed == preset_names() and len(listed) <= 17
+    steps = Config().steps
     for words, expected in (["--version"], "atari-dqn 0."), (["train", "--help"], f"in steps [{steps}]"):
         with pytest.raises(SystemExit):
             cli(*words)
@@ -68,13 +67,3 @@ def test_a_notebook_gets_one_line_that_is_overwritten(monkeypatch):
     atari_dqn.train(tiny(steps=20), "run")
     lines = [line for line in cell.getvalue().split("\n") if "█" in line]
     assert len(lines) == 1 and lines[0].count("\r█") == 10
-
-
-def test_python_errors_name_arguments_and_the_command_line_flags(cli):
-    with pytest.raises(InputError, match="^`n_step` must"):
-        Config(n_step=0)
-    assert "--n-step must" in cli("train", "pong", "--n-step", 0)[2]
-    message = "--replay-size 5 is small for a/--b: use --no-replay, --target-score none or `train --help`."
-    assert str(InputError(message)) == (
-        "`replay_size=5` is small for a/--b: use `replay=False`, `target_score=None` or `train --help`."
-    )

@@ -1,13 +1,16 @@
+import tomllib
 from pathlib import Path
 
+import numpy as np
 import pytest
+from helpers import ROOT, planned_new
 
-from atari_dqn import Config, InputError
+from atari_dqn import Config, Environments, InputError, settle
 from atari_dqn.config.checks import refuse_conflicts
 from atari_dqn.config.config import saved_config
 from atari_dqn.config.files import preset_names, read_toml
 from atari_dqn.config.values import crossings, value_at
-from atari_dqn.launch.plan import Extras, plan_new
+from atari_dqn.launch.extras import Extras
 
 
 @pytest.mark.parametrize("typed", ["1e6", "1_000_000", "1M", "1m", "1000k", " 1000000 ", 1e6, "0.1E7"])
@@ -17,7 +20,7 @@ def test_counts_as_people_type_them(typed):
 
 @pytest.mark.parametrize("typed", ["1,000", "1.5", "inf", "nan", "", "-1", 0, True, "1e999999999", "many"])
 def test_bad_counts_are_refused_by_name(typed):
-    with pytest.raises(InputError, match="`steps`"):
+    with pytest.raises(InputError, match="--steps"):
         Config(steps=typed)
 
 
@@ -32,7 +35,7 @@ def test_durations(typed):
     + [{"envs": 257}, {"env_args": "[1]"}, {"env_args": '{"a": null}'}, {"learning_rate": "fast"}],
 )
 def test_values_out_of_range(bad):
-    with pytest.raises(InputError, match=next(iter(bad))):
+    with pytest.raises(InputError, match=next(iter(bad)).replace("_", "-")):
         Config(**bad)
 
 
@@ -44,13 +47,13 @@ def test_the_nearest_name_is_suggested():
 
 
 def test_a_preset_fills_in_only_what_is_not_given():
-    config = Config(preset="Long", n_step=7)
+    config = Config(preset="Long-v3", n_step=7)
     assert (config.n_step, config.replay_size) == (7, 1_000_000)
-    assert config.given() == {"preset": "long", "n_step": 7}
+    assert config.given() == {"preset": "long-v3", "n_step": 7}
 
 
 def test_saved_settings_never_read_the_preset_again():
-    assert saved_config({"preset": "long"}).replay_size == Config().replay_size
+    assert saved_config({"preset": "long-v3"}).replay_size == Config().replay_size
     assert saved_config({"preset": "since-removed"}).preset == "since-removed"
 
 
@@ -83,15 +86,51 @@ def test_a_file_from_windows_reads_like_a_clean_one():
 
 
 def test_replace_marks_only_its_changes_as_given():
-    config = Config(preset="fast", seed=1).replace(steps="1k")
-    assert config.given() == {"preset": "fast", "seed": 1, "steps": 1000} and config.n_step == 5
-    assert config.replace(preset="long").n_step == 3
+    config = Config(preset="drq", seed=1).replace(steps="1k")
+    assert config.given() == {"preset": "drq", "seed": 1, "steps": 1000} and config.n_step == 10
+    assert config.replace(preset="classic").n_step == 1
 
 
 @pytest.mark.parametrize(
     "part, remedy", [({"reset_every": 1000}, {"average": 0}), ({"td_lambda": 0.9}, {"first_n_step": 6})]
 )
 def test_a_part_that_would_undo_another_is_refused_with_the_remedy(part, remedy):
-    with pytest.raises(InputError, match="`{}={}`".format(*next(iter(remedy.items())))):
-        plan_new({"env": "pong"} | part, Extras())
-    assert plan_new({"env": "pong"} | part | remedy, Extras()).new
+    with pytest.raises(InputError, match="--{} {}".format(*next(iter(remedy.items()))).replace("_", "-")):
+        planned_new({"env": "pong"} | part, Extras())
+    assert planned_new({"env": "pong"} | part | remedy, Extras()).new
+
+
+@pytest.mark.parametrize("env", ["pacman", "PongNoFrameskip-v4", "Taxi-v4", "Pendulum-v1"])
+def test_an_own_loop_gets_what_train_gets(env):
+    planned, config = planned_new({"env": env}, Extras()).config, settle(Config(env=env))
+    assert (
+        config.model_dump()
+        == planned.model_dump()
+        == planned_new(config.given(), Extras()).config.model_dump()
+    )
+
+
+@pytest.mark.parametrize("env", ["pacman", "PongNoFrameskip-v4"])
+def test_the_defaults_are_the_atari_recipe_and_the_parts_play_the_game_of_train(env):
+    planned = planned_new({"env": env, "envs": 1}, Extras())
+    assert {name for name, layer in planned.sources.items() if layer == "preset"} == {"preset"}
+    seen = []
+    for config in planned.config, Config(env=env, envs=1):
+        with Environments(config) as envs:
+            seen.append([envs.step([step % 5]).next_observations for step in range(120)])
+    np.testing.assert_equal(*seen)
+
+
+def test_a_dry_run_says_from_which_layer_each_setting_came(cli):
+    donor = ROOT / "saved_models/pretrained/qbert"
+    printed = cli("train", "pacman", "--init-from", donor, "--preset=long-v3", "--hidden=8,8", "--dry-run")[1]
+    assert tomllib.loads(printed)["hidden"] == [8, 8]
+    for line in (
+        "noops = 30  # default",
+        "gamma = 0.995  # preset",
+        "frame_pool = 4  # environment",
+        'architecture = "deep"  # donor',
+        "threads = 1  # machine",
+        "hidden = [8, 8]  # user",
+    ):
+        assert line in printed

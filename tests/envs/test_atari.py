@@ -3,8 +3,9 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium.wrappers import AtariPreprocessing
+from helpers import plain
 
-from atari_dqn import Config, Environments, InputError
+from atari_dqn import Environments, InputError
 from atari_dqn.envs.atari.emulator import AtariGame
 from atari_dqn.envs.environment import Environment
 from atari_dqn.envs.names import canonical
@@ -16,7 +17,7 @@ gymnasium.register_envs(ale_py)
 
 @pytest.mark.parametrize("game, env_id", [("pong", "Pong"), ("space_invaders", "SpaceInvaders")])
 def test_frames_equal_gymnasiums(game, env_id):
-    ours = AtariGame(Config(env=game, noops=0))
+    ours = AtariGame(plain(env=game, noops=0))
     theirs = AtariPreprocessing(gymnasium.make(f"{env_id}NoFrameskip-v4"), noop_max=0)
     ours.reset(0)
     np.testing.assert_array_equal(ours.observe(), theirs.reset(seed=0)[0])
@@ -47,7 +48,7 @@ def test_spellings(typed, expected):
 
 
 def test_a_v5_id_acts_once_per_four_frames_and_is_sticky():
-    envs = Environments(Config(env="ALE/Pong-v5", noops=0))
+    envs = Environments(plain(env="ALE/Pong-v5", noops=0))
     game = envs._local._envs[0].game
     for _ in range(5):
         envs.step([0])
@@ -55,7 +56,7 @@ def test_a_v5_id_acts_once_per_four_frames_and_is_sticky():
 
 
 def test_sticky_actions_repeat_per_frame():
-    game, held = AtariGame(Config(env="pong", sticky=0.75, noops=0)), 0
+    game, held = AtariGame(plain(env="pong", sticky=0.75, noops=0)), 0
     game.reset(0)
     for _ in range(400):
         action = 2 if game._held != game._actions[2] else 3
@@ -67,19 +68,19 @@ def test_sticky_actions_repeat_per_frame():
 @pytest.mark.parametrize("game", ["combat", "joust", "maze_craze", "warlords"])
 def test_games_that_would_end_the_process_are_refused(game):
     with pytest.raises(InputError, match="cannot load"):
-        Environments(Config(env=game))
+        Environments(plain(env=game))
 
 
 def test_a_game_that_ends_during_the_no_ops_starts_again():
     # A player who does nothing loses after 3,056 frames.
-    game = AtariGame(Config(env="pong").model_copy(update={"noops": 4000}))
+    game = AtariGame(plain(env="pong").model_copy(update={"noops": 4000}))
     seed = next(s for s in range(99) if generator(s, Stream.STICKY_ACTIONS).integers(1, 4001) > 3100)
     game.reset(seed)
     assert not game._ale.game_over() and game._ale.getEpisodeFrameNumber() < 1000
 
 
 def test_a_lost_life_does_not_end_the_game_or_its_stack():
-    envs = Environments(Config(env="breakout"))
+    envs = Environments(plain(env="breakout"))
     steps = [envs.step([1]) for _ in range(60)]
     lost = next(index for index, step in enumerate(steps) if step.life_lost[0])
     assert not steps[lost].terminated[0]
@@ -90,7 +91,7 @@ def test_workers_change_nothing():
     seen = []
     for workers in (0, 2):
         with Environments(
-            Config(env="qbert", envs=3, workers=workers, sticky=0.25, max_episode_steps=20)
+            plain(env="qbert", envs=3, workers=workers, sticky=0.25, max_episode_steps=20)
         ) as envs:
             seen.append(
                 [envs.step(actions) for actions in np.random.default_rng(0).integers(6, size=(30, 3))]
@@ -105,20 +106,20 @@ def test_runs_and_purposes_share_no_episode_seed():
 
 def test_mode_difficulty_all_actions_and_ram_equal_gymnasiums():
     options = {"mode": 8, "difficulty": 1, "full_action_space": True}
-    ours = AtariGame(Config(env="breakout", noops=0, observe="ram", **options))
-    usual = AtariGame(Config(env="breakout", noops=0, observe="ram", full_action_space=True))
+    ours = AtariGame(plain(env="breakout", noops=0, observe="ram", **options))
+    usual = AtariGame(plain(env="breakout", noops=0, observe="ram", full_action_space=True))
     theirs = gymnasium.make("ALE/Breakout-v5", obs_type="ram", repeat_action_probability=0, **options)
     ours.reset(0), usual.reset(0), theirs.reset(seed=0)
     for action in np.random.default_rng(0).integers(18, size=100):
         ours.step(action), usual.step(action)
         np.testing.assert_array_equal(np.rint(255 * ours.observe()), theirs.step(action)[0])
     assert not np.array_equal(ours.observe(), usual.observe())
-    with pytest.raises(InputError, match="no `mode=3`. It has 0, 4, 8"):
-        AtariGame(Config(env="breakout", mode=3))
+    with pytest.raises(InputError, match="no --mode 3. It has 0, 4, 8"):
+        AtariGame(plain(env="breakout", mode=3))
 
 
 def test_a_score_counter_that_rolls_over_gives_the_points_that_were_won():
-    env = Environment(Config(env="up_n_down", noops=0), None)
+    env = Environment(plain(env="up_n_down", noops=0), None)
     env.start(0)
     for _ in range(5):
         env.step(1)

@@ -9,14 +9,14 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium import wrappers
-from helpers import ROOT, assert_same_run, flags, train
+from helpers import ROOT, assert_same_run, flags, plain, planned_new, train
 
 import atari_dqn
-from atari_dqn import Config, InputError
+from atari_dqn import InputError
 from atari_dqn.envs.environment import Environment
 from atari_dqn.evaluation.arena import Arena
 from atari_dqn.evaluation.saved import SavedPolicy
-from atari_dqn.launch.plan import Extras, plan_new
+from atari_dqn.launch.extras import Extras
 from atari_dqn.replay.rewards import TypicalReward, clipped
 
 # A program that signals one frame after another, and draws nothing.
@@ -40,7 +40,7 @@ def planned(env_id, wrapper, **given):
     def factory():
         return wrapper(gymnasium.make(env_id))
 
-    plan = plan_new(given, Extras({"env_factory": factory}))
+    plan = planned_new(given, Extras({"env_factory": factory}))
     return plan, Environment(plan.config, factory)
 
 
@@ -96,7 +96,14 @@ def test_a_named_wrapper_resumes_exactly_and_is_needed_again(cli):
         "import gymnasium\ndef bonus(env): return gymnasium.wrappers.TransformReward(env, lambda r: r + 0.1)"
     )
     for run, steps in ("straight", 60), ("resumed", 40), ("resumed", 60):
-        train(run, "breakout", {"wrapper": "shaping:bonus"}, preset="fast", steps=steps, max_episode_steps=25)
+        train(
+            run,
+            "breakout",
+            {"wrapper": "shaping:bonus"},
+            architecture="light",
+            steps=steps,
+            max_episode_steps=25,
+        )
     assert_same_run(Path("straight"), Path("resumed"))
     assert "pass `wrapper` again" in cli("evaluate", "resumed")[2]
     printed = cli("evaluate", "resumed", "--episodes", 1, "--part", "wrapper=shaping:bonus")[1]
@@ -109,7 +116,7 @@ def test_a_named_wrapper_resumes_exactly_and_is_needed_again(cli):
 
 @pytest.mark.parametrize("skip, pool", [(1, 2), (3, 1), (4, 4), (2, 5)])
 def test_the_maximum_is_over_the_last_frames_whatever_the_skip(skip, pool):
-    ours = Environment(Config(env="pacman", noops=0, frame_skip=skip, frame_pool=pool), None)
+    ours = Environment(plain(env="pacman", noops=0, frame_skip=skip, frame_pool=pool), None)
     theirs = gymnasium.make("ALE/Pacman-v5", frameskip=1, repeat_action_probability=0, obs_type="grayscale")
     ours.start(0), theirs.reset(seed=0)
     screens = [theirs.step(0)[0] for _ in range(12 * skip)]
@@ -120,7 +127,7 @@ def test_the_maximum_is_over_the_last_frames_whatever_the_skip(skip, pool):
 
 
 def test_a_new_run_on_pacman_sees_all_four_ghosts_and_says_how():
-    config = plan_new({"env": "pacman", "frame_skip": 8}, Extras()).config
+    config = planned_new({"env": "pacman", "frame_skip": 8}, Extras()).config
     with Arena(config.replace(max_episode_steps=3)) as arena:
         protocol = str(arena.evaluate(lambda x: np.zeros(len(x), int), [0], 0).protocol)
     assert protocol.startswith("frame skip 8, maximum of 4 frames") and "cap 24 frames" in protocol
@@ -146,7 +153,7 @@ def test_a_patched_rom_is_played_recorded_and_needed_again(cli):
 
 
 def digest(game, actions, **settings):
-    with contextlib.closing(Environment(Config(env=game, **settings), None)) as env:
+    with contextlib.closing(Environment(plain(env=game, **settings), None)) as env:
         env.start(1)
         for action in actions:
             env.step(action)
@@ -169,13 +176,13 @@ def test_a_patch_that_would_play_otherwise_is_refused(game, cause, cli):
     for command in "train", "evaluate":
         status, _, error = cli(command, game, "--rom", patched("mine.bin", game))
         assert status == 2 and cause in error and not Path("saved_models").exists()
-    assert plan_new({"env": game, "rom": str(ale_py.roms.get_rom_path(game))}, Extras()).config.rom_sha256
+    assert planned_new({"env": game, "rom": str(ale_py.roms.get_rom_path(game))}, Extras()).config.rom_sha256
 
 
 @pytest.mark.parametrize("wrapper, kept", [(crop, True), (fewer, True), (bonus, False)])
 def test_a_wrapper_that_leaves_the_rewards_alone_leaves_the_recipe_alone(wrapper, kept):
     plain, config = (
-        plan_new({"env": "breakout"}, Extras(parts)).config for parts in ({}, {"wrapper": wrapper})
+        planned_new({"env": "breakout"}, Extras(parts)).config for parts in ({}, {"wrapper": wrapper})
     )
     assert (config.replace(wrapped="").model_dump() == plain.model_dump()) == kept
 
@@ -203,11 +210,11 @@ def test_a_file_that_cannot_be_played_is_refused(name, content, message, cli, mo
     "wrapper", [wrappers.AtariPreprocessing, lambda env: wrappers.MaxAndSkipObservation(env, 4)]
 )
 def test_a_wrapper_that_skips_frames_does_it_in_our_place(wrapper):
-    assert plan_new({"env": "breakout"}, Extras({"wrapper": wrapper})).config.frame_skip == 4
+    assert planned_new({"env": "breakout"}, Extras({"wrapper": wrapper})).config.frame_skip == 4
 
 
 def test_no_limit_leaves_the_wrappers_rewards_as_they_are():
-    config = plan_new({"env": "breakout", "reward_limit": 0}, Extras({"wrapper": bonus})).config
+    config = planned_new({"env": "breakout", "reward_limit": 0}, Extras({"wrapper": bonus})).config
     assert clipped(config, np.array([0.1, 7]), TypicalReward()).tolist() == [0.1, 7]
 
 
@@ -216,7 +223,7 @@ def test_games_that_wrappers_end_early_are_not_compared_with_humans():
         return wrappers.AtariPreprocessing(env, terminal_on_life_loss=True)
 
     extras = Extras({"wrapper": one_life})
-    with Arena(plan_new({"env": "breakout"}, extras).config, extras.env_factory) as arena:
+    with Arena(planned_new({"env": "breakout"}, extras).config, extras.env_factory) as arena:
         result = arena.evaluate(lambda observations: np.full(len(observations), 2), [0], 0)
     assert result.human_normalized is None and "ended games early" in str(result)
 
@@ -226,9 +233,9 @@ def test_an_own_environment_keeps_its_rules_beside_a_donors_and_can_stay_plain_g
         return gymnasium.make("ALE/Breakout-v5", mode=4, repeat_action_probability=0)
 
     donor = ROOT / "saved_models/pretrained/breakout"
-    config = plan_new({"env": "breakout"}, Extras({"env_factory": variant}, init_from=donor)).config
+    config = planned_new({"env": "breakout"}, Extras({"env_factory": variant}, init_from=donor)).config
     assert (config.mode, config.sticky) == (4, 0)
-    assert plan_new({"wrapped": ""}, Extras({"env_factory": variant})).config.preset == "pixels-v2"
+    assert planned_new({"wrapped": ""}, Extras({"env_factory": variant})).config.preset == "pixels-v2"
 
 
 def test_a_folder_cannot_name_a_rom():

@@ -3,9 +3,9 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 from gymnasium.utils.env_checker import check_env
-from helpers import Corridor
+from helpers import Corridor, plain
 
-from atari_dqn import Config, Environments, InputError
+from atari_dqn import Environments, InputError
 from atari_dqn.envs.environment import Environment
 from atari_dqn.envs.gym.actions import actions_for
 from atari_dqn.envs.gym.game import STEPS_IF_ENDLESS
@@ -46,15 +46,15 @@ def test_unsupported_spaces_name_the_wrapper(observations, actions, wrapper):
 
 
 def test_an_endless_environment_gets_a_cap_that_truncates():
-    assert Environment(Config(), Corridor).max_steps == STEPS_IF_ENDLESS
-    envs = Environments(Config(max_episode_steps=5), Corridor)
+    assert Environment(plain(), Corridor).max_steps == STEPS_IF_ENDLESS
+    envs = Environments(plain(max_episode_steps=5), Corridor)
     last = [envs.step([1]) for _ in range(5)][-1]
     assert (last.truncated[0], last.terminated[0], envs.finished[0].length) == (True, False, 5)
     assert last.next_observations[0].tolist() == [0, 0, 0, 0, 1]
 
 
 def test_the_cap_can_exceed_the_environments_own():
-    envs = Environments(Config(env="MountainCar-v0", max_episode_steps=250))
+    envs = Environments(plain(env="MountainCar-v0", max_episode_steps=250))
     assert [envs.step([1]).truncated[0] for _ in range(250)].index(True) == 249
 
 
@@ -115,4 +115,4 @@ def test_float_renders_are_not_black():
         def render(self):
             return np.full((10, 10, 3), 0.4)
 
-    assert (Environment(Config(), Shown).game.render() == 102).all()
+    assert (Environment(plain(), Shown).game.render() == 102).all()

@@ -4,8 +4,9 @@ import copy
 
 import numpy as np
 import pytest
+from helpers import plain
 
-from atari_dqn import Config, Environments
+from atari_dqn import Environments
 from atari_dqn.envs.atari import snapshots
 from atari_dqn.envs.atari.emulator import AtariGame
 
@@ -15,7 +16,7 @@ def play(envs, steps):
 
 
 def saved(game="qbert", steps=200):
-    envs = Environments(Config(env=game, sticky=0.25))
+    envs = Environments(plain(env=game, sticky=0.25))
     play(envs, steps)
     return envs.save(), play(envs, 40), envs.save()
 
@@ -23,7 +24,7 @@ def saved(game="qbert", steps=200):
 def restored(monkeypatch, record, game="qbert"):
     """How many steps and jumps an exact restore takes."""
     (state, future, later), calls = record, []
-    envs = Environments(Config(env=game, sticky=0.25))
+    envs = Environments(plain(env=game, sticky=0.25))
     with monkeypatch.context() as patch:
         for name in ("step", "jump_to"):
             real = getattr(AtariGame, name)
@@ -44,7 +45,7 @@ def test_only_the_last_steps_are_played_again(qbert, monkeypatch):
 
 
 def test_a_half_drawn_frame_gives_no_snapshot():
-    game = AtariGame(Config(env="qbert", noops=0))
+    game = AtariGame(plain(env="qbert", noops=0))
     game.reset(0)
     assert game.snapshot() is None
     game.step(0)
@@ -77,7 +78,7 @@ def test_a_snapshot_that_leads_elsewhere_is_given_up(qbert, monkeypatch):
 
 def test_the_key_is_made_once_and_privately_and_a_run_does_without(qbert, monkeypatch, tmp_path):
     def sign():
-        return snapshots.signature(qbert[0]["episodes"], Config(env="qbert"))
+        return snapshots.signature(qbert[0]["episodes"], plain(env="qbert"))
 
     monkeypatch.delenv(snapshots.KEY_VARIABLE)
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))

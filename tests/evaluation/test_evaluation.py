@@ -1,11 +1,10 @@
 import cv2
 import numpy as np
 import pytest
-from helpers import files
+from helpers import files, plain
 from PIL import Image
 
 import atari_dqn
-from atari_dqn import Config
 from atari_dqn.evaluation.arena import Arena
 from atari_dqn.evaluation.saved import SavedPolicy
 from atari_dqn.evaluation.scores import Evaluation, Protocol, human_normalized
@@ -16,13 +15,13 @@ def always(action):
 
 
 def test_a_policy_that_never_fires_still_ends_and_repeats_count_once():
-    result = Arena(Config(env="breakout")).evaluate(always(0), range(8), epsilon=0)
+    result = Arena(plain(env="breakout")).evaluate(always(0), range(8), epsilon=0)
     assert max(result.lengths) < 500 and not any(result.capped)
     assert result.distinct <= 4 and result.protocol.auto_serve
 
 
 def test_scores_are_raw_sums_over_all_lives():
-    arena = Arena(Config(env="space_invaders", clip_rewards=True, life_loss_terminal=True))
+    arena = Arena(plain(env="space_invaders", clip_rewards=True, life_loss_terminal=True))
     steps = list(arena.steps(always(1), [0], epsilon=0.5))
     rewards = [step.feedback.reward for step in steps]
     assert sum(step.feedback.life_lost for step in steps) >= 2 and max(rewards) > 1
@@ -30,7 +29,7 @@ def test_scores_are_raw_sums_over_all_lives():
 
 
 def test_many_at_once_score_as_one_at_a_time(cartpole_run):
-    arena, act, seeds = Arena(Config(env="CartPole-v1")), atari_dqn.load_agent(cartpole_run).act, range(25)
+    arena, act, seeds = Arena(plain(env="CartPole-v1")), atari_dqn.load_agent(cartpole_run).act, range(25)
     one_by_one = arena.score(
         (step.outcome() for step in arena.steps(act, seeds, 0.5) if step.last), seeds, 0.5
     )
@@ -44,7 +43,7 @@ def test_idle_cores_change_no_score(monkeypatch):
     results = []
     for cores in (1, 3):
         monkeypatch.setattr("atari_dqn.evaluation.arena.usable_cores", lambda cores=cores: cores)
-        with Arena(Config(env="breakout", sticky=0.25)) as arena:
+        with Arena(plain(env="breakout", sticky=0.25)) as arena:
             results.append(arena.evaluate(by_the_screen, range(12), 0.1))
             assert len(arena._workers) == cores - 1
     assert results[0] == results[1] and len(set(results[0].lengths)) > 5
@@ -96,9 +95,7 @@ def test_another_mode_and_no_serve_are_part_of_the_protocol(pong_run, cli):
     output = cli("evaluate", pong_run, "--episodes", 1, "--mode", 1, "--difficulty", 2, "--no-auto-serve")[1]
     assert "mode 1, difficulty 2, sticky actions 0.25" in output and "automatic serve off" in output
     assert Evaluation("pong", [1], [9], [False], 1, Protocol(0, 27_000, 0, mode=1)).human_normalized is None
-    stands = Arena(Config(env="breakout", auto_serve=False, max_episode_steps=600)).evaluate(
-        always(0), [0], 0
-    )
+    stands = Arena(plain(env="breakout", auto_serve=False, max_episode_steps=600)).evaluate(always(0), [0], 0)
     assert stands.capped == [True]
 
 

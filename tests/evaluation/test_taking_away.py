@@ -11,11 +11,11 @@ import onnxruntime
 import pytest
 from gymnasium import spaces
 from gymnasium.wrappers import AtariPreprocessing, FrameStackObservation
-from helpers import ROOT, Corridor, train
+from helpers import ROOT, Corridor, plain, train
 from PIL import Image
 
 import atari_dqn
-from atari_dqn import Config, InputError
+from atari_dqn import InputError
 from atari_dqn.envs.environment import Environment
 from atari_dqn.evaluation.video import Video
 from atari_dqn.plumbing.opencv import cv2
@@ -58,7 +58,7 @@ def test_a_bare_released_model_needs_its_game(cli):
 )
 def test_other_runtimes_give_the_same_outputs(env, settings):
     path = train("run", env, steps=40, **settings).run if env else "boxing"
-    with atari_dqn.Environments(Config(env=env or "boxing", envs=1, action_masks=env == "Taxi-v4")) as envs:
+    with atari_dqn.Environments(plain(env=env or "boxing", envs=1, action_masks=env == "Taxi-v4")) as envs:
         rng = np.random.default_rng(0)
         for _ in range(30):
             envs.step([envs.spaces.random_action(rng, envs.observations[0])])
@@ -100,7 +100,7 @@ def test_a_player_wins_pong_from_the_environments_own_screens(kind):
 
 def test_a_player_sees_what_the_network_saw_in_training(monkeypatch):
     env = gymnasium.make("ALE/Pong-v5", repeat_action_probability=0)
-    player, ours = atari_dqn.load_player(PONG, env), Environment(Config(env="pong", noops=0), None)
+    player, ours = atari_dqn.load_player(PONG, env), Environment(plain(env="pong", noops=0), None)
     seen = []
     monkeypatch.setattr(player.policy, "act", lambda stack: seen.append(stack) or 2)
     observation, _ = env.reset()
@@ -138,7 +138,7 @@ def test_a_player_flattens_a_dict_as_training_does():
             return {"place": place, "lamp": np.ones(1, "f")}, *rest
 
     train("run", "", {"env_factory": Parts}, steps=60)
-    ours, policy = Environment(Config(), Parts), atari_dqn.load_agent("run")
+    ours, policy = Environment(plain(), Parts), atari_dqn.load_agent("run")
     ours.start(0)
     for action in own_loop("run", Parts(), 6)[0]:
         assert action == policy.act(ours.observation) + 1
@@ -168,14 +168,14 @@ def test_an_atari_video_has_every_frame_and_a_timeline_every_kept_policy(cli, po
 
 @pytest.mark.parametrize("name, codec", [("play.mp4", "h264"), ("play.webm", "vp8")])
 def test_a_video_has_the_games_sound_in_step_with_its_pictures(name, codec):
-    env = Environment(Config(env="pong"), None, rendering=True)
+    env = Environment(plain(env="pong"), None, rendering=True)
     env.start(0)
     Video(name).write((shot for _ in range(60) if env.step(0) for shot in env.game.shots()), 60)
     with av.open(name) as file:
         assert file.streams.video[0].codec_context.name == codec
         wave = np.concatenate([frame.to_ndarray()[0] for frame in file.decode(audio=0)])
     assert len(wave) / 48_000 == pytest.approx(4, abs=0.06) and np.abs(wave).max() > 0.05
-    unseen = Environment(Config(env="pong"), None)
+    unseen = Environment(plain(env="pong"), None)
     assert unseen.restore(env.save())  # sound changes nothing in the game
 
 

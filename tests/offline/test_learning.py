@@ -11,7 +11,7 @@ from helpers import assert_same_run, files
 
 import atari_dqn
 from atari_dqn import InputError, offline
-from atari_dqn.agents.networks import network_of
+from atari_dqn.agents.networks import plain_network
 from atari_dqn.agents.policy import Policy
 from atari_dqn.offline import learners, supervised
 from atari_dqn.offline.advantage import MEDIANS, clipped, corrections
@@ -60,7 +60,7 @@ def log(count):
 def fixed_policy(actions, spaces):
     network = keras.Sequential([keras.Input((4,)), keras.layers.Dense(2, use_bias=False)])
     network.set_weights([np.eye(2)[[*actions, 0]]])
-    return Policy(network_of(network, spaces))
+    return Policy(plain_network(network, spaces))
 
 
 @pytest.fixture(scope="module")

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
+from helpers import plain
 from scipy.stats import chisquare, gmean
 
-from atari_dqn import Config, InputError, ReplayBuffer, load_state, save_state
+from atari_dqn import InputError, ReplayBuffer, load_state, save_state
 from atari_dqn.replay.sum_tree import SumTree
 from atari_dqn.spaces import STACK_SHAPE, Spaces
 from atari_dqn.transitions import Steps
@@ -62,7 +63,7 @@ def test_every_transition_equals_a_naive_reference_through_wraps_cuts_and_restor
     switches = {name: bool(rng.integers(2)) for name in ("clip_rewards", "life_loss_terminal", "prioritized")}
     switches |= {name: rng.choice([0, 0.5]) for name in ("reward_power", "life_loss_discount")}
     size = (n_step + 1) * envs + int(rng.integers(20))
-    config = Config(envs=envs, n_step=n_step, replay_size=size, gamma=0.9, window_steps=n_step, **switches)
+    config = plain(envs=envs, n_step=n_step, replay_size=size, gamma=0.9, window_steps=n_step, **switches)
 
     def following(previous=None):
         if not spaces.frames:
@@ -118,7 +119,7 @@ def test_a_buffer_of_another_size_takes_the_newest_steps_with_their_priorities(s
             before, after = (np.full((1, *STACK_SHAPE), step + lag, np.uint8) for lag in (0, 1))
             replay.add(Steps(before, np.zeros(1), np.array([step]), after, *np.zeros((3, 1), bool)))
 
-    first, second = (ReplayBuffer(Config(replay_size=each, prioritized=True), FRAMES) for each in (20, size))
+    first, second = (ReplayBuffer(plain(replay_size=each, prioritized=True), FRAMES) for each in (20, size))
     fill(first, range(50))
     first.update_priorities(np.array([47]), np.array([1e4]))
     second.restore(first.save())
@@ -130,7 +131,7 @@ def test_a_buffer_of_another_size_takes_the_newest_steps_with_their_priorities(s
 
 
 def test_a_time_limit_bootstraps_from_the_episodes_last_observation():
-    replay = ReplayBuffer(Config(n_step=3, gamma=0.5), VECTORS)
+    replay = ReplayBuffer(plain(n_step=3, gamma=0.5), VECTORS)
     add(replay, 0, 1, 1)
     add(replay, 1, 4, 2, truncated=True)
     add(replay, 50, 100, 51)
@@ -141,14 +142,14 @@ def test_a_time_limit_bootstraps_from_the_episodes_last_observation():
 @pytest.mark.parametrize("now, through_it", [(0, (6, 0)), (50, (6.5, 0.0625)), (900, (7, 0.125))])
 def test_a_lost_life_ends_or_discounts_the_return_but_does_not_end_the_episode(now, through_it):
     lives = {"life_loss_terminal": True, "life_loss_discount": "0:0,100:1"}
-    replay = ReplayBuffer(Config(n_step=3, gamma=0.5, warmup_steps=0, **lives), VECTORS)
+    replay = ReplayBuffer(plain(n_step=3, gamma=0.5, warmup_steps=0, **lives), VECTORS)
     for step in range(5):
         add(replay, step, 4, step + 1, life_lost=step == 1)
     assert [transition(replay, 0, now)[1:3], transition(replay, 2)] == [through_it, (2, 7, 0.125, 5)]
 
 
 def test_an_episode_of_t_steps_gives_t_transitions():
-    replay = ReplayBuffer(Config(), VECTORS)
+    replay = ReplayBuffer(plain(), VECTORS)
     with pytest.raises(InputError, match="no whole transition"):
         replay.sample(1)
     for step in (0, 1, 2, 10):
@@ -157,7 +158,7 @@ def test_an_episode_of_t_steps_gives_t_transitions():
 
 
 def test_draws_follow_priorities_and_weights_undo_them():
-    config = Config(prioritized=True, priority_exponent=0.5, importance_exponent="0:0,100:1", warmup_steps=0)
+    config = plain(prioritized=True, priority_exponent=0.5, importance_exponent="0:0,100:1", warmup_steps=0)
     replay, errors = ReplayBuffer(config, VECTORS), np.arange(1.0, 40.0)
     for step in range(39):
         add(replay, step, 0, step + 1)
@@ -182,7 +183,7 @@ def test_the_tree_does_not_drift_and_never_draws_an_empty_slot():
 
 
 def test_memory_is_flat_once_full():
-    replay, sizes = ReplayBuffer(Config(replay_size=40), FRAMES), []
+    replay, sizes = ReplayBuffer(plain(replay_size=40), FRAMES), []
     stack = np.zeros((1, *STACK_SHAPE), np.uint8)
     for _ in range(500):
         replay.add(Steps(stack, np.zeros(1), np.zeros(1), stack, *np.zeros((3, 1), bool)))

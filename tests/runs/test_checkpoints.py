@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import assert_same_run, files, train
+from helpers import assert_same_run, files, plain, train
 
 import atari_dqn
-from atari_dqn import Config, InputError, ReplayBuffer, RunError
+from atari_dqn import InputError, ReplayBuffer, RunError
 from atari_dqn.runs.checkpoints import Checkpoints
 from atari_dqn.runs.status import run_info
 from atari_dqn.spaces import Spaces
@@ -116,7 +116,7 @@ def test_an_old_shorter_length_does_not_finish_an_extended_run(cartpole_copy):
 def test_an_edited_config_is_refused(cartpole_copy):
     file = cartpole_copy / "config.toml"
     file.write_text(file.read_text().replace("gamma = 0.99", "gamma = 0.5"))
-    with pytest.raises(InputError, match="edited: `gamma` is 0.99 in the run, not 0.5"):
+    with pytest.raises(InputError, match="edited: --gamma is 0.99 in the run, not 0.5"):
         atari_dqn.resume(cartpole_copy, steps=200)
 
 
@@ -139,7 +139,7 @@ def test_a_folder_holds_no_absolute_path(cartpole_run):
 
 
 def test_saving_and_loading_do_not_double_the_memory(tmp_path):
-    config, spaces = Config(envs=256, replay_size=400_000), Spaces((32,), ("a",))
+    config, spaces = plain(envs=256, replay_size=400_000), Spaces((32,), ("a",))
     replay, seen, no = ReplayBuffer(config, spaces), np.ones((256, 32), np.float32), np.zeros(256, bool)
     while len(replay) < 400_000:
         replay.add(Steps(seen, no, no, seen, no, no, no))

@@ -13,7 +13,8 @@ from helpers import files, outcome, train
 import atari_dqn
 from atari_dqn import Config, InputError
 from atari_dqn.experiments.results import read_runs
-from atari_dqn.launch.plan import Extras, plan_training
+from atari_dqn.launch.extras import Extras
+from atari_dqn.launch.plan import plan_training
 from atari_dqn.runs.status import run_info
 
 

@@ -18,7 +18,14 @@ from atari_dqn.plumbing import machine
 from atari_dqn.runs.checkpoints import Checkpoints
 from atari_dqn.training.online import OnlineLoop
 
-SETTINGS = {"preset": "fast", "envs": 3, "steps": 120, "eval_every": 60, "eval_episodes": 1, "average": 0.5}
+SETTINGS = {
+    "architecture": "light",
+    "envs": 3,
+    "steps": 120,
+    "eval_every": 60,
+    "eval_episodes": 1,
+    "average": 0.5,
+}
 SETTINGS |= {"max_episode_steps": 15, "keep_every": 60}
 
 

@@ -10,7 +10,8 @@ from helpers import ROOT, outcome, stop_at, tiny, train
 import atari_dqn
 from atari_dqn import Config, InputError, build_network, offline
 from atari_dqn.config.values import value_at
-from atari_dqn.launch.plan import Extras, plan_training
+from atari_dqn.launch.extras import Extras
+from atari_dqn.launch.plan import plan_training
 from atari_dqn.runs.status import run_info
 from atari_dqn.spaces import Spaces
 
@@ -28,7 +29,7 @@ def test_it_goes_on_where_the_donor_ended_under_its_protocol_in_a_folder_of_its_
     assert plan.folder.path == Path("saved_models/breakout-from-breakout-0")
     assert (config.epsilon, config.anneal_steps, len(config.learning_rate)) == (((0, 0.01),), 0, 1)
     assert value_at(config.learning_rate, 0) == pytest.approx(3e-4)
-    assert (config.sticky, config.average, config.eval_every) == (0.25, 0.1, 250_000)
+    assert (config.sticky, config.average, config.eval_every) == (0.25, 0.1, 100_000)
     settings = shutil.copytree(FORMAT_1, Path("plain")) / "config.toml"
     settings.write_text(settings.read_text().replace("sticky = 0.25", "sticky = 0.0"))
     other = planned("plain").config
@@ -109,7 +110,7 @@ def test_the_donor_is_recorded_gives_its_network_and_cannot_be_swapped(cartpole_
     assert start(cartpole_run).status == "finished"  # the same file, somewhere else
     with pytest.raises(InputError, match="began from copy, not run"):
         start("run")
-    with pytest.raises(InputError, match="began without `init_from`"):
+    with pytest.raises(InputError, match="began without --init-from"):
         start(cartpole_run, cartpole_copy)
 
 

@@ -11,13 +11,13 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 from gymnasium.wrappers import AtariPreprocessing, FrameStackObservation, TimeLimit
-from helpers import Corridor, assert_same_run, flags, tiny, train
+from helpers import Corridor, assert_same_run, flags, planned_new, tiny, train
 
 import atari_dqn
 from atari_dqn import Config, InputError
 from atari_dqn.config.checks import resolve
 from atari_dqn.envs.environment import Environment
-from atari_dqn.launch.plan import Extras, plan_new
+from atari_dqn.launch.extras import Extras
 from atari_dqn.runs.folder import RunFolder
 from atari_dqn.runs.status import run_info
 
@@ -253,7 +253,7 @@ def test_of_any_stack_of_grey_frames_the_newest_is_seen(frames, axis):
         space = gymnasium.spaces.Box(0, 255, np.moveaxis(env.observation_space.low, 0, axis).shape, np.uint8)
         return gymnasium.wrappers.TransformObservation(env, lambda stack: np.moveaxis(stack, 0, axis), space)
 
-    env = Environment(plan_new({}, Extras({"env_factory": stacked})).config, stacked)
+    env = Environment(planned_new({}, Extras({"env_factory": stacked})).config, stacked)
     env.start(1)
     for _ in range(20):
         env.step(0)

@@ -7,7 +7,7 @@ from helpers import train
 
 import atari_dqn
 from atari_dqn import Config, ReplayBuffer
-from atari_dqn.config.files import newest_preset, read_preset
+from atari_dqn.config.files import read_preset
 
 
 class Catch(gymnasium.Env):
@@ -40,11 +40,10 @@ def test_cartpole_is_learned():
 
 def test_the_default_atari_agent_learns_to_catch_a_ball():
     """Its whole recipe, with only the sizes and the lengths made smaller."""
-    settings = read_preset(newest_preset("fast")) | {"steps": 3200, "warmup_steps": 200, "envs": 8}
+    settings = {"preset": "fast-v3", "steps": 3200, "warmup_steps": 200, "envs": 8}
     settings |= {"update_every": 8, "batch_size": 32, "hidden": 32, "target_every": 32, "anneal_steps": 800}
     settings |= {"epsilon": "0:1,1200:0.1", "learning_rate": "0:0,80:4e-3", "final_episodes": 40}
     settings |= {"first_n_step": 3, "n_step": 1}  # an episode has three steps
-    del settings["life_loss_terminal"], settings["life_loss_discount"]
     assert atari_dqn.train(Config(**settings), "run", env_factory=Catch, quiet=True).final_score >= 0.8
 
 

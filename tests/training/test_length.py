@@ -17,8 +17,8 @@ from atari_dqn.cli.arguments import given_settings
 from atari_dqn.cli.main import build_parser
 from atari_dqn.experiments.grid import expand, read_sweep
 from atari_dqn.experiments.results import read_runs
-from atari_dqn.launch import length as budget
-from atari_dqn.launch.plan import Extras, plan_training
+from atari_dqn.launch.extras import Extras
+from atari_dqn.launch.plan import plan_training
 from atari_dqn.runs import clock
 from atari_dqn.runs.folder import RunFolder
 from atari_dqn.runs.status import run_info
@@ -38,7 +38,6 @@ def test_default_recipes_average_and_their_rate_has_no_end(env):
 
 
 def test_the_length_chooses_the_recipe_and_memory_bounds_the_replay(monkeypatch):
-    monkeypatch.setattr(budget.Speeds, "measure", lambda *_: budget.Speeds(5e-4, 2e-11))
     plans = [
         planned(**each) for each in ({"steps": "1M"}, {"steps": "1.2M"}, {"budget": "5m"}, {"budget": "8h"})
     ]
@@ -50,7 +49,7 @@ def test_the_length_chooses_the_recipe_and_memory_bounds_the_replay(monkeypatch)
         "pong-8h-0",
     ]
     assert planned(steps="10M", preset="fast-v3").config.architecture == "pooled"
-    monkeypatch.setattr(budget, "usable_memory", lambda: 1_700_000_000)
+    monkeypatch.setattr("atari_dqn.config.merge.usable_memory", lambda: 1_700_000_000)
     assert planned(budget="8h").config.replay_size == 500_000
     with pytest.raises(InputError, match="Leave one out"):
         planned(budget="8h", steps=5)
@@ -85,7 +84,7 @@ def test_a_budget_ends_on_time_whatever_the_stops_and_becomes_ordinary_steps(sto
     assert atari_dqn.train(BUDGET, "run", **ticking()).step == 62
     assert (RunFolder("run").config().steps, RunFolder("run").config().budget) == (62, 0)
     assert atari_dqn.train(BUDGET, "run", **ticking()).step == 62
-    with pytest.raises(InputError, match="resume `budget`|resume --budget"):
+    with pytest.raises(InputError, match="resume --budget"):
         atari_dqn.train(BUDGET.replace(budget="1m"), "run")
     train("straight", steps=62)
     assert_same_run(Path("run"), Path("straight"))
@@ -177,8 +176,6 @@ def test_a_sweep_judges_a_budget_by_the_steps_that_it_became(cartpole_copy):
         cell.config.budget == 3600
         and replace(cell, folder=RunFolder(cartpole_copy)).current_config().steps == 100
     )
-    with pytest.raises(InputError, match="Name a preset"):
-        expand(read_sweep(grid | {"games": "pong"}), Path("out"))
 
 
 def test_a_paused_run_says_how_to_watch_it(cli, cartpole_copy):

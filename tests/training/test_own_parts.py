@@ -26,7 +26,7 @@ def test_the_example_loss_resumes_exactly_and_is_swept_against_the_stock_agent(c
     loss, own = {"loss": runpy.run_path(str(EXAMPLE))["regularized"]}, {"penalty": 0.1}
     run = Path("stopped")
     assert train(run, extras=loss | stop_at(40), own=own, final_episodes=1).status == "stopped"
-    with pytest.raises(InputError, match='`own` is {"penalty": 0.1} in the run'):
+    with pytest.raises(InputError, match='--own is {"penalty": 0.1} in the run'):
         train(run, extras=loss, own={"penalty": 0.2})
     atari_dqn.resume(run, quiet=True, **loss)
     assert all(row["own_td_size"] > 0 for row in read_log(run, "metrics"))

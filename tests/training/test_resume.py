@@ -25,11 +25,11 @@ import keras  # isort: skip
 @pytest.mark.parametrize(
     "env, settings",
     [
-        ("pong", {"sticky": 0.25, "preset": "fast"}),
-        ("qbert", {"sticky": 0.25, "preset": "fast", "architecture": "nature", "bfloat16": True}),
+        ("pong", {"sticky": 0.25, "architecture": "light"}),
+        ("qbert", {"sticky": 0.25, "architecture": "nature", "bfloat16": True}),
         pytest.param(
             "space_invaders",
-            {"preset": "long", "architecture": "impala", "update_every": 24},
+            {"architecture": "impala", "update_every": 24},
             marks=pytest.mark.slow,
         ),
         ("berzerk", {"sticky": 0.25, "observe": "color"}),
@@ -59,7 +59,7 @@ def test_a_stopped_and_extended_run_equals_a_straight_one(env, settings, tmp_pat
 def test_overlapping_operations_on_two_threads_resume_exactly(tmp_path):
     for run, steps in [("straight", 160), ("resumed", 90), ("resumed", 160)]:
         process = launch(
-            "train", "pong", "--run", tmp_path / run, *flags(preset="long", threads=2, steps=steps)
+            "train", "pong", "--run", tmp_path / run, *flags(architecture="nature", threads=2, steps=steps)
         )
         process.join()
         assert process.exitcode == 0

@@ -105,13 +105,6 @@ def _named(content: bytes, game: str, folder: str) -> str:
 def _plays(content: bytes, game: str, mode: int | None) -> bool:
     """Tried in another process, because the emulator ends the one in which it fails."""
     with tempfile.TemporaryDirectory() as folder:
-        command = [
-            sys.executable,
-            "-P",
-            "-c",
-            TRIAL,
-            _named(content, game, folder),
-            str(mode),
-            str(TRIAL_SECONDS),
-        ]
+        trial = [TRIAL, _named(content, game, folder), str(mode), str(TRIAL_SECONDS)]
+        command = [sys.executable, "-P", "-c", *trial]
         return not subprocess.call(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)

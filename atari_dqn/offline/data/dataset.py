@@ -3,12 +3,12 @@
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 
-from atari_dqn.config.groups import ReplaySettings
+from atari_dqn.config.config import plain_config
 from atari_dqn.plumbing.errors import InputError
 from atari_dqn.replay.returns import assemble
 from atari_dqn.replay.store import StepStore
@@ -19,6 +19,7 @@ from atari_dqn.transitions import Batch
 ENV_SETTINGS = {"env", "env_args", "sticky", "noops", "max_episode_steps", "observe", "action_masks"}
 ENV_SETTINGS |= {"full_action_space", "mode", "difficulty", "auto_serve", "isolate"}
 ENV_SETTINGS |= {"frame_skip", "frame_pool", "rom_sha256", "wrapped"}
+_single_steps = cache(lambda gamma: plain_config(gamma=gamma))
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +70,7 @@ class Dataset:
 
     def batch(self, rows: np.ndarray, gamma: float) -> Batch:
         """Single steps, raw rewards and true terminals, whatever the run that logged them learned from."""
-        return assemble(self.store, ReplaySettings(gamma=gamma), rows, np.ones(len(rows), np.float32))
+        return assemble(self.store, _single_steps(gamma), rows, np.ones(len(rows), np.float32))
 
     def chunks(self, rows: np.ndarray) -> Iterator[np.ndarray]:
         """Rows in pieces that are small enough to unpack."""

@@ -34,7 +34,7 @@ def settings_for(given: dict[str, Any]) -> Config:
     given = names.canonical(Config(**given).given())
     if not names.is_atari(given["env"]):
         raise InputError(f"'{given['env']}' is no Atari game.{suggest(given['env'], names.games())}")
-    config = Config(**{"sticky": names.STICKY} | given)
+    config = Config(**given)
     return config.replace(**try_out(config, None).settings)
 
 
