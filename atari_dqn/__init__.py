@@ -19,8 +19,10 @@ if TYPE_CHECKING:
     from atari_dqn.envs.environments import Environments
     from atari_dqn.evaluation.evaluate import evaluate
     from atari_dqn.evaluation.export import export
+    from atari_dqn.evaluation.logs import read_logs
     from atari_dqn.evaluation.player import load_player
     from atari_dqn.evaluation.saved import load_agent
+    from atari_dqn.evaluation.timeline import timeline
     from atari_dqn.experiments.report import report
     from atari_dqn.experiments.sweep import sweep
     from atari_dqn.experiments.verdicts import verdict
@@ -55,6 +57,8 @@ _MODULES = {
     "Hook": "agents.hooks",
     "verdict": "experiments.verdicts",
     "settle": "launch.layers",
+    "read_logs": "evaluation.logs",
+    "timeline": "evaluation.timeline",
 }
 __all__ = list(_MODULES)
 

@@ -7,6 +7,7 @@ import numpy as np
 
 FRAME_SIZE = 84
 STACK_SIZE = 4
+BATCH = 10  # episodes that are scored at once
 STACK_SHAPE = (FRAME_SIZE, FRAME_SIZE, STACK_SIZE)
 COLOR_STACK_SHAPE = (FRAME_SIZE, FRAME_SIZE, 3 * STACK_SIZE)  # the red, green and blue of each frame in turn
 FORBIDDEN = -1e9  # the Q-value of a masked action; not infinite, so that a weight of 0 cancels it

@@ -30,7 +30,7 @@ METHODS = {
     atari_dqn.Environments: "step save restore close",
     atari_dqn.ReplayBuffer: "add sample update_priorities cut save restore",
     atari_dqn.DQN: "act learn sync_target save restore logged",
-    Policy: "act q_values activations probabilities",
+    Policy: "act q_values activations probabilities grad_cam",
     Dataset: "subset",
     Player: "act reset",
 }

@@ -58,6 +58,14 @@ class Network:
         pairs = list(zip(self.sources, variables.values(), strict=True))
         return replace(self, variables=variables, in_use=partial(keras.StatelessScope, pairs))
 
+    def frozen(self) -> "Network":
+        """With its weights as constants, which a compiled function prepares only once."""
+        pairs = [
+            (source, tf.constant(each.numpy()))
+            for source, each in zip(self.sources, self.variables.values(), strict=True)
+        ]
+        return replace(self, in_use=partial(keras.StatelessScope, pairs))
+
     def follow(self, leader: "Network", share: Any = None) -> None:
         """Takes the leader's weights, or moves this share of the way to them."""
         for ours, theirs in zip(self.variables.values(), leader.variables.values(), strict=True):

@@ -105,13 +105,27 @@ def as_network(network: Network | keras.Model, settings: NetworkSettings, spaces
     """A model of `build_network`, also a loaded one, gets its head back. Any other gives Q-values alone."""
     if isinstance(network, Network):
         return network
-    if network.name != STOCK or network.layers[0].name != "observations":
+    if not _is_stock(network):
         return plain_network(network, spaces)
     if (stock := stock_network(settings, spaces, network)).model is not network:
         raise InputError(
             "This model was built with other settings for its network. Give the agent the same ones."
         )
     return stock
+
+
+def for_playing(model: keras.Model, settings: NetworkSettings, spaces: Spaces) -> Network:
+    """In the quicker form in which it learned, if it is the network that its settings describe."""
+    fits = (
+        _is_stock(model) and spaces.frames and spaces.discrete and TORSOS[settings.architecture].fits(spaces)
+    )
+    if fits and (stock := stock_network(settings, spaces, model)).model is model:
+        return stock
+    return plain_network(model, spaces)
+
+
+def _is_stock(model: keras.Model) -> bool:
+    return model.name == STOCK and model.layers[0].name == "observations"
 
 
 def plain_network(model: keras.Model, spaces: Spaces) -> Network:
@@ -127,6 +141,11 @@ def as_taken(model: keras.Model, observations: Any) -> Any:
     shapes = [tuple(each.shape[1:]) for each in getattr(model, "inputs", None) or ()]
     first = shapes == [(STACK_SIZE, FRAME_SIZE, FRAME_SIZE)]
     return keras.ops.transpose(observations, (0, 3, 1, 2)) if first else observations
+
+
+def never_alone(batch: np.ndarray) -> np.ndarray:
+    """Doubles a lone picture. With AVX2, oneDNN convolves a batch of one 80 times slower than one of two."""
+    return np.repeat(batch, 2, axis=0) if len(batch) == 1 and batch.ndim > 2 else batch
 
 
 def choose_head(settings: NetworkSettings, spaces: Spaces) -> Head:

@@ -10,14 +10,14 @@ import tensorflow as tf
 
 from atari_dqn.agents.compiled import Compiled
 from atari_dqn.agents.network import Network
-from atari_dqn.agents.networks import as_taken
+from atari_dqn.agents.networks import as_taken, never_alone
+from atari_dqn.agents.saliency import GradCam
+from atari_dqn.agents.variables import named_layers
 from atari_dqn.plumbing.errors import InputError, suggest
-from atari_dqn.spaces import STACK_SIZE
+from atari_dqn.plumbing.opencv import cv2
+from atari_dqn.spaces import BATCH, FORBIDDEN, FRAME_SIZE, STACK_SIZE
 
-
-def never_alone(batch: np.ndarray) -> np.ndarray:
-    """Doubles a lone picture. With AVX2, oneDNN convolves a batch of one 80 times slower than one of two."""
-    return np.repeat(batch, 2, axis=0) if len(batch) == 1 and batch.ndim > 2 else batch
+NEAR_TIE = 1e-4  # of the largest Q-value, of which the size of a batch changes under a millionth
 
 
 class Policy:
@@ -70,6 +70,36 @@ class Policy:
     def act(self, observations: Any) -> np.ndarray:
         outputs = self.outputs(observations)
         return outputs.argmax(axis=-1) if self.spaces.discrete else outputs
+
+    def play(self, observations: np.ndarray) -> np.ndarray:
+        """`act` for up to ten episodes, with each action as a batch of ten gives it.
+
+        Outputs differ in their last bits with the size of the batch, enough to flip a tie. So fewer
+        episodes take the quicker, smaller batch only where no two actions are close.
+        """
+        if len(observations) < BATCH and self._rounds_finely:
+            q_values = self.outputs(observations)
+            second, best = np.sort(q_values, axis=1)[:, -2:].T
+            if (best - second > NEAR_TIE * np.abs(q_values[q_values > FORBIDDEN / 2]).max()).all():
+                return q_values.argmax(axis=1)
+        return self.act(observations.take(range(BATCH), axis=0, mode="wrap"))[: len(observations)]
+
+    @cached_property
+    def _rounds_finely(self) -> bool:
+        exact = all(layer.compute_dtype == "float32" for _, layer in named_layers(self.source.model))
+        return exact and self.spaces.frames and len(self.spaces.action_names) > 1 and "GPU" not in self.device
+
+    def grad_cam(self, observation: Any, action: int | None = None) -> np.ndarray:
+        """An 84x84 map, from 0 to 1, of what raises the Q-value of this action, or else of the greedy one."""
+        batch, _ = self.as_batch(observation)
+        action = int(self.q_values(batch)[0].argmax()) if action is None else action
+        if len(batch) > 1 or action not in range(self.spaces.outputs):
+            raise InputError(f"Give one observation, and an action from 0 to {self.spaces.outputs - 1}.")
+        return cv2.resize(self._grad_cam(self.spaces.inputs(batch[0]), action), (FRAME_SIZE, FRAME_SIZE))
+
+    @cached_property
+    def _grad_cam(self) -> GradCam:
+        return GradCam(self.source)
 
     def activations(self, observations: Any, layers: str | Sequence[str]) -> Any:
         """The output of a named layer, or a dict of several. One frame counts as a still stack."""

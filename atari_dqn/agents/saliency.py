@@ -4,8 +4,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from atari_dqn.agents.networks import as_taken
-from atari_dqn.agents.policy import never_alone
+from atari_dqn.agents.network import Network
+from atari_dqn.agents.networks import as_taken, never_alone
 from atari_dqn.plumbing.errors import InputError
 
 
@@ -16,7 +16,9 @@ class GradCam:
     reads each place with weights of its own, and averaging would light places that it ignores.
     """
 
-    def __init__(self, network: keras.Model) -> None:
+    def __init__(self, source: Network) -> None:
+        network, self._in_use = source.model, source.in_use
+        self._variables = [each for each in source.variables.values() if each.dtype.is_floating]
         convolutions = [layer for layer in network.layers if isinstance(layer, keras.layers.Conv2D)]
         if not convolutions:
             raise InputError("This network has no Conv2D layer to lay over the screen.")
@@ -24,7 +26,8 @@ class GradCam:
         self._compiled = tf.function(self._evidence, autograph=False)
 
     def _evidence(self, observations: tf.Tensor, action: tf.Tensor) -> tf.Tensor:
-        with tf.GradientTape() as tape:
+        with tf.GradientTape() as tape, self._in_use():
+            tape.watch(self._variables)  # a copy's are not trainable
             features, q_values = self._model(as_taken(self._model, observations))
             chosen = q_values[0, action]
         return tf.nn.relu(tf.reduce_sum(tape.gradient(chosen, features) * features, axis=-1))[0]
@@ -32,4 +35,4 @@ class GradCam:
     def __call__(self, observation: np.ndarray, action: int) -> np.ndarray:
         """A coarse map of the screen, from 0 to 1, of what raises this action's Q-value."""
         evidence = self._compiled(never_alone(observation[None]), tf.constant(action)).numpy()
-        return evidence / (evidence.max() or 1)
+        return evidence.astype(np.float32) / (float(evidence.max()) or 1)

@@ -8,6 +8,7 @@ from atari_dqn.cli import arguments as common
 from atari_dqn.config.config import Config
 from atari_dqn.config.files import describe_preset, preset_names
 from atari_dqn.envs.names import games
+from atari_dqn.evaluation.outlook import outlook
 from atari_dqn.evaluation.pretrained import located, pretrained
 from atari_dqn.evaluation.scores import Protocol, human_normalized, marked, written
 from atari_dqn.plumbing.errors import InputError
@@ -16,6 +17,16 @@ from atari_dqn.runs.changes import describe_change
 from atari_dqn.runs.folder import PolicyFolder, RunFolder, runs_in
 from atari_dqn.runs.status import final_score, run_info
 
+DETAILS = (
+    "steps_per_second",
+    "updates",
+    "episodes",
+    "replay_size",
+    "replay_bytes",
+    "exact",
+    "format",
+    "weights_sha256",
+)
 TIMES = {"seconds": "time used", "seconds_left": "time left"}
 
 
@@ -29,7 +40,7 @@ def add_commands(commands: Any) -> None:
 
 
 def info(arguments: Namespace) -> int:
-    """Show the state of a run, also of a live one, or a table of the runs in a folder."""
+    """Show how a run is going, also a live one, or a table of the runs in a folder."""
     folder = RunFolder(located(arguments.run))
     if not folder.identity_file.exists() and (runs := runs_in(folder.path)):
         return _table({run.path.name: _info_or_fault(run.path) for run in runs}, arguments.json)
@@ -37,17 +48,17 @@ def info(arguments: Namespace) -> int:
     if arguments.json:
         common.print_json(facts)
         return 0
-    told_otherwise = "best_score", "final_score", "final_capped", "changes"  # scores need their protocol
-    for name, value in facts.items():
-        if value is not None and name in TIMES:
-            print(f"{TIMES[name]:17} {clock_time(value)}")
-        elif value is not None and name not in told_otherwise:
-            print(f"{name:17} {f'{value:,}' if type(value) is int else value}")
-    for change in facts["changes"]:
-        print(f"{'steered':17} {describe_change(change)}")
-    if facts["final_score"] is not None and (final := final_score(folder)):
-        score = marked(final["mean"], facts["final_capped"])
-        print(f"{'final_score':17} {score} ({Protocol(**final['protocol'])})")
+    lines = outlook(folder.path).facts | {
+        "status": f"{facts['status']}, on {facts['env'] or 'your environment'}"
+    }
+    if facts["step"] is not None:
+        lines["step"] = steps_of(facts["step"], facts["steps"])
+    lines |= {words: clock_time(facts[name]) for name, words in TIMES.items() if facts[name] is not None}
+    for name in DETAILS:
+        if (value := facts[name]) is not None:
+            lines[name] = f"{value:,}" if type(value) is int else str(value)
+    for name, text in [*lines.items(), *(("steered", describe_change(each)) for each in facts["changes"])]:
+        print(f"{name:17} {text}")
     return 0
 
 

@@ -31,6 +31,9 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("--baseline", action="store_true", help="also score a random policy")
     common.add_video_arguments(parser, "the best episode")
     parser.add_argument("--window", action="store_true", help="show the play live; Q closes the window")
+    parser.add_argument(
+        "--follow", action="store_true", help="with --window: always play a live run's newest policy"
+    )
     common.add_json_argument(parser)
 
     parser = common.add_command(commands, "inspect", inspect)
@@ -58,7 +61,9 @@ def evaluate(arguments: Namespace) -> int:
     protocol |= common.picked(arguments, "env_args mode difficulty auto_serve frame_skip frame_pool rom")
     protocol |= {kind: part for kind, part in common.given_parts(arguments).items() if kind in PARTS}
     with redirect_stdout(sys.stderr):  # a user's environment may print
-        result = atari_dqn.evaluate(**protocol, **common.picked(arguments, "video video_seconds window"))
+        result = atari_dqn.evaluate(
+            **protocol, **common.picked(arguments, "video video_seconds window follow")
+        )
         protocol["epsilon"] = 1.0
         baseline = atari_dqn.evaluate(**protocol) if arguments.baseline else None
     policy = {"policy": common.chosen_policy(arguments)}
@@ -96,12 +101,8 @@ def inspect(arguments: Namespace) -> int:
 
 def timeline(arguments: Namespace) -> int:
     """Film several agents side by side, or a run's kept policies, to watch it learn."""
-    from atari_dqn.evaluation.timeline import timeline
-
-    shown = timeline(**common.picked(arguments, "paths video video_seconds seed epsilon env"))
-    print(f"The video is in {arguments.video}. It shows {'; '.join(name for name, _ in shown)}.")
-    for protocol in dict.fromkeys(protocol for _, protocol in shown):
-        print(f"{'; '.join(name for name, own in shown if own == protocol)}: {protocol}")
+    film = atari_dqn.timeline(**common.picked(arguments, "paths video video_seconds seed epsilon env"))
+    print(f"The video is in {arguments.video}. It shows:", *film.captions, sep="\n")
     return 0
 
 

@@ -9,6 +9,7 @@ from atari_dqn.config.values import (
     Count,
     LowerCase,
     NoneByName,
+    Period,
     PositiveCount,
     Probability,
     Schedule,
@@ -259,7 +260,12 @@ class ExplorationSettings(Clock):
 class EvaluationSettings(Seeded):
     """evaluation"""
 
-    eval_every: Count = setting(100_000, "steps between evaluations; 0 is off", needs="online", free=True)
+    eval_every: Period = setting(
+        "auto",
+        "steps between evaluations; auto is early and then ever more rarely; 0 is off",
+        needs="online",
+        free=True,
+    )
     eval_episodes: PositiveCount = setting(10, "episodes per evaluation", needs="online", free=True, le=10**5)
     eval_epsilon: Probability = setting(
         0.01, "chance of a random action in evaluations and the final score", needs="online", free=True

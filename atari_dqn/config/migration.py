@@ -1,4 +1,4 @@
-"""What earlier releases meant by their settings. No other file of this room knows."""
+"""What earlier releases meant by their settings. No other file in `config` knows."""
 
 from atari_dqn.config.files import plain_settings
 

@@ -15,6 +15,7 @@ class Torso(NamedTuple):
     spare_cores: int = 0  # left to the emulator, where learning is cheap enough for that to keep up
     most_threads: int = MOST_THREADS
     features: int = 0  # that it gives at width 1, if that is a fixed number
+    small: bool = False  # whether a second thread would only cost time when it plays
 
     def fits(self, spaces: Spaces) -> bool:
         return self.frames == spaces.frames and (bool(spaces.board) or not self.board)
@@ -24,9 +25,9 @@ class Torso(NamedTuple):
 
 
 TORSOS = {
-    "light": Torso(frames=True, spare_cores=1, features=1568),
-    "pooled": Torso(frames=True, spare_cores=1, features=608),
-    "deep": Torso(frames=True, features=608),
+    "light": Torso(frames=True, spare_cores=1, features=1568, small=True),
+    "pooled": Torso(frames=True, spare_cores=1, features=608, small=True),
+    "deep": Torso(frames=True, features=608, small=True),
     "nature": Torso(frames=True, features=3136),
     "impala": Torso(frames=True, features=3872),
     "mlp": Torso(frames=False, most_threads=1),

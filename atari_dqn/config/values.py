@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection
 from contextlib import suppress
 from decimal import Decimal, InvalidOperation
+from functools import partial
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -32,13 +33,13 @@ def parse_count(value: Any) -> int:
     raise ValueError("must be a whole number, such as 1000000, 1_000_000, 1e6 or 1M")
 
 
-def parse_workers(value: Any) -> int | str:
+def parse_count_or_auto(value: Any, most: int) -> int | str:
     if str(value).strip().lower() == "auto":
         return "auto"
     with suppress(ValueError):
-        if 0 <= (count := parse_count(value)) <= MOST_WORKERS:
+        if 0 <= (count := parse_count(value)) <= most:
             return count
-    raise ValueError(f"must be auto, or a whole number from 0 to {MOST_WORKERS}")
+    raise ValueError(f"must be auto, or a whole number from 0 to {most:,}")
 
 
 def parse_seconds(value: Any) -> Any:
@@ -127,7 +128,8 @@ NoneByName = BeforeValidator(lambda value: None if str(value).lower() in ("none"
 
 Count = Annotated[int, Field(ge=0), BeforeValidator(parse_count)]
 PositiveCount = Annotated[int, Field(ge=1), BeforeValidator(parse_count)]
-Workers = Annotated[int | Literal["auto"], BeforeValidator(parse_workers)]
+Workers = Annotated[int | Literal["auto"], BeforeValidator(partial(parse_count_or_auto, most=MOST_WORKERS))]
+Period = Annotated[int | Literal["auto"], BeforeValidator(partial(parse_count_or_auto, most=MAX_COUNT))]
 Probability = Annotated[float, Field(ge=0, le=1)]
 Seconds = Annotated[float, Field(ge=0), BeforeValidator(parse_seconds)]
 Schedule = Annotated[tuple[tuple[int, float], ...], BeforeValidator(parse_schedule)]

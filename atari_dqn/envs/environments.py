@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain
 from typing import Any, Self
 
@@ -34,12 +34,25 @@ class Environments:
         vectors = [partial(EnvironmentVector, config, env_factory, share.tolist()) for share in shares]
         self._workers = [Worker(vector) for vector in vectors] if self.workers else []
         self._local = None if self.workers else vectors[0]()
-        self.spaces: Spaces = self._of_each("spaces")[0]
-        self._stacks = Stacks(self.spaces, config.envs)
-        self._observe()
         self.finished: list[Episode] = []
         self.infos: Sequence[dict[str, Any]] = ()  # of the last step
         self.keeps_infos = config.workers in (0, "auto")  # a user's own may not pickle
+
+    @cached_property
+    def spaces(self) -> Spaces:
+        """Workers are first waited for here, so that other work can go on while they start."""
+        return self._of_each("spaces")[0]
+
+    @cached_property
+    def _stacks(self) -> Stacks:
+        stacks = Stacks(self.spaces, self._config.envs)
+        for index, recent in enumerate(self._of_each("recent_frames")):
+            stacks.set(index, recent)
+        return stacks
+
+    @cached_property
+    def observations(self) -> np.ndarray:
+        return self._stacks.observations()
 
     def _call(self, method: str, *arguments: Any) -> list[Any]:
         """Calls a method of every vector."""
@@ -52,19 +65,14 @@ class Environments:
         """One result per environment."""
         return list(chain(*self._call(method, *arguments)))
 
-    def _observe(self) -> None:
-        for index, recent in enumerate(self._of_each("recent_frames")):
-            self._stacks.set(index, recent)
-        self.observations = self._stacks.observations()
-
     def step(self, actions: np.ndarray) -> Steps:
         """Takes one action in each environment, and returns the steps as `ReplayBuffer.add` takes them."""
-        actions = np.array(actions, self.spaces.action_dtype)
+        actions, before = np.array(actions, self.spaces.action_dtype), self.observations
         feedback, frames, finished, infos = zip(*self._call("step", actions, self.keeps_infos), strict=True)
         rewards, terminated, truncated, life_lost = map(np.array, zip(*chain(*feedback), strict=True))
         self._stacks.push(np.concatenate(frames))
         reached = self._stacks.observations()
-        steps = Steps(self.observations, actions, rewards, reached, terminated, truncated, life_lost)
+        steps = Steps(before, actions, rewards, reached, terminated, truncated, life_lost)
         self.finished, self.infos = [], tuple(chain(*infos))
         for episode, first_frame in chain(*finished):
             self.finished.append(episode)
@@ -91,7 +99,8 @@ class Environments:
                 snapshots.KEY_VARIABLE,
             )
         exact = self._of_each("restore", episodes, play_again, trusted)
-        self._observe()
+        for stale in "_stacks", "observations":
+            vars(self).pop(stale, None)
         return [index for index, same in enumerate(exact) if not same]
 
     def close(self) -> None:

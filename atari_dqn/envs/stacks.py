@@ -24,10 +24,10 @@ class Stacks:
         for age, plane in enumerate(self._planes):
             plane[row] = recent[age % len(recent)]
 
-    def observations(self) -> np.ndarray:
-        spaces = self._spaces
+    def observations(self, rows: list[int] | slice = slice(None)) -> np.ndarray:
+        spaces, planes = self._spaces, [plane[rows] for plane in self._planes]
         if not spaces.frames:
-            return self._planes[0].copy()
+            return planes[0].copy()
         # As one tall image, which OpenCV interleaves many times faster than NumPy.
-        tall = cv2.merge([plane.reshape(-1, FRAME_SIZE, spaces.channels) for plane in self._planes])
+        tall = cv2.merge([plane.reshape(-1, FRAME_SIZE, spaces.channels) for plane in planes])
         return tall.reshape(-1, *spaces.observation_shape)

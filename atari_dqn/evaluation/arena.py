@@ -18,14 +18,14 @@ from atari_dqn.evaluation.scores import Evaluation, Protocol
 from atari_dqn.plumbing.machine import usable_cores
 from atari_dqn.plumbing.terminal import StatusLine
 from atari_dqn.seeds import Purpose, episode_seed
+from atari_dqn.spaces import BATCH
 
-# Q-values differ in their last bits with the batch size, enough to flip a tie, so there is only one.
-BATCH = 10
 SHORT_CAP = 1_000  # steps: such episodes end before a worker has started
 
 ATARI_RULES = {field.name for field in fields(Protocol)} - {"epsilon", "max_episode_steps", "auto_serve"}
 
 Act = Callable[[np.ndarray], np.ndarray]
+"""From the observations of the episodes under way to their actions, as `Policy.play`."""
 Watch = Callable[[int, int], None]
 """Told the episodes ended and the steps played so far. It may raise to abandon the evaluation."""
 
@@ -53,9 +53,6 @@ class Arena:
         self.game, self._cap = self._local.env(0).game, self._local.env(0).max_steps
         self._spreads = spreads(settings, factory) and self._cap > SHORT_CAP
 
-    def _empty_batch(self) -> np.ndarray:
-        return np.zeros((BATCH, *self.game.spaces.observation_shape), self.game.spaces.observation_dtype)
-
     @property
     def has_spare_core(self) -> bool:
         """Whether it can play beside training."""
@@ -71,7 +68,7 @@ class Arena:
         while len(self._workers) < count:
             self._workers.append(Worker(partial(EpisodeGroup, self.settings, None)))
         advance = partial(self._advance, self._workers[:count], not (aside and count), epsilon)
-        waiting, stacks = iter(seeds), Stacks(self.game.spaces, BATCH)
+        waiting, stacks = iter(seeds), Stacks(self.game.spaces, episodes)
         starts = dict(zip(range(BATCH), waiting, strict=False))
         actions: dict[int, np.ndarray] = {}
         outcomes: list[Outcome] = []
@@ -82,11 +79,12 @@ class Arena:
             results, played = advance(starts, actions), played + len(actions)
             ended = {row: results.pop(row) for row in sorted(results) if isinstance(results[row], Outcome)}
             outcomes += ended.values()
-            stacks.push(np.array([results.get(row, stacks.blank) for row in range(BATCH)]))
+            stacks.push(np.array([results.get(row, stacks.blank) for row in range(episodes)]))
             for row in starts:
                 stacks.set(row, [results[row]])
             starts = dict(zip(ended, waiting, strict=False))
-            actions = {row: each for row, each in enumerate(act(stacks.observations())) if row in results}
+            alive = sorted(results)
+            actions = dict(zip(alive, act(stacks.observations(alive)), strict=True)) if alive else {}
         return self.score(outcomes, seeds, epsilon)
 
     def _advance(
@@ -107,14 +105,14 @@ class Arena:
         self, act: Act, seeds: Sequence[int], epsilon: float, at_once: int = 1
     ) -> Iterator[EpisodeStep]:
         """Every step of one episode per seed, played in this process so that it can be looked at."""
-        waiting, batch = iter(seeds), self._empty_batch()
+        waiting = iter(seeds)
         playing = [
             ScoredEpisode(self._local.env(row), seed)
             for row, seed in zip(range(at_once), waiting, strict=False)
         ]
         while playing:
-            batch[: len(playing)] = [episode.env.observation for episode in playing]
-            for episode, action in list(zip(playing, act(batch), strict=False)):
+            batch = np.array([episode.env.observation for episode in playing])
+            for episode, action in list(zip(playing, act(batch), strict=True)):
                 step = episode.take(action, epsilon)
                 yield step
                 if step.last:

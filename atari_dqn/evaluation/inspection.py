@@ -38,7 +38,7 @@ def inspect(
     if film:
         with saved.arena(env, None, rendering=True) as arena:
             film.write(
-                _pictures(policy, arena.steps(policy.act, seeds, epsilon)), arena.game.steps_per_second
+                _pictures(policy, arena.steps(policy.play, seeds, epsilon)), arena.game.steps_per_second
             )
             say(f"The film's protocol: {arena.protocol(epsilon)}.")
     return [
@@ -54,15 +54,12 @@ def inspect(
 
 def _pictures(policy: Policy, steps: Iterator[EpisodeStep]) -> Iterator[Shot]:
     """Each shows the screen that a step led to, and what the policy makes of it."""
-    from atari_dqn.agents.saliency import GradCam
-
-    grad_cam = GradCam(policy.network) if policy.spaces.frames else None
     values: list[float] = []
     for step in steps:
         observation = step.env.observation
         q_values = policy.q_values(observation)
         action = int(q_values.argmax())
         values.append(float(q_values.max()))
-        heat = grad_cam(policy.spaces.inputs(observation), action) if grad_cam else None
+        heat = policy.grad_cam(observation, action) if policy.spaces.frames else None
         screen, names = step.env.game.render(), policy.spaces.action_names
         yield Shot(dashboard.draw(screen, heat, names, q_values, action, values))

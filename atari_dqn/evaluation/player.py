@@ -28,7 +28,10 @@ if TYPE_CHECKING:
 
 
 class Player:
-    """It remembers the last few frames, so call `reset` whenever the environment is reset."""
+    """It remembers the last few frames, so call `reset` whenever the environment is reset.
+
+    `observation` is what the policy saw at its last decision, as `q_values` and `activations` take it.
+    """
 
     def __init__(self, policy: Policy, config: Config, env: gymnasium.Env) -> None:
         self.policy, self._env = policy, env
@@ -40,6 +43,7 @@ class Player:
 
     def reset(self) -> None:
         self._frames: deque[np.ndarray] = deque(maxlen=STACK_SIZE)
+        self.observation: np.ndarray | None = None
 
     def act(self, observation: Any, info: dict[str, Any] | None = None) -> Any:
         """The greedy action. `info` is needed where it holds an action mask."""
@@ -57,10 +61,11 @@ class Player:
             if (mask := find_mask(self._env, observation, info or {})) is None:
                 raise InputError("This policy needs the action mask. Call act(observation, info).")
             converted = with_mask(converted, self._actions.allowed(mask))
-        if not self.policy.spaces.frames:
-            return converted
-        self._frames.extend([converted] * (1 if self._frames else STACK_SIZE))
-        return cv2.merge(list(self._frames))
+        if self.policy.spaces.frames:
+            self._frames.extend([converted] * (1 if self._frames else STACK_SIZE))
+            converted = cv2.merge(list(self._frames))
+        self.observation = converted
+        return converted
 
 
 class ScreenKeeper:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from atari_dqn.config.config import Config, refuse_inapplicable
+from atari_dqn.config.parts import TORSOS
 from atari_dqn.config.values import parse_count
 from atari_dqn.envs import names
 from atari_dqn.envs.atari import cartridges
@@ -101,19 +102,24 @@ class SavedPolicy:
             return self.file.stem
         return self.folder.path.resolve().name + f"-{self.file.stem}" * self.file.stem.isdecimal()
 
-    def load(self, network: NetworkFactory | None = None) -> Policy:
+    def load(self, network: NetworkFactory | None = None, frozen: bool = False) -> Policy:
+        """A `frozen` one is quicker, and ignores any later change to its Keras model."""
         load_tensorflow(self.config.device)
         from atari_dqn.agents.files import load_network
-        from atari_dqn.agents.networks import build_custom, plain_network
+        from atari_dqn.agents.networks import build_custom, for_playing, plain_network
         from atari_dqn.agents.policy import Policy
         from atari_dqn.agents.runtime import on_device, start_tensorflow
 
-        _, device = start_tensorflow(self.config.threads, "cpu" if self.config.device == "cpu" else "auto")
+        threads = 1 if TORSOS[self.config.architecture].small else self.config.threads
+        # As the default agent trains, since a notebook may do that next, and neither can change then.
+        overlap = threads == 1 and not network
+        _, device = start_tensorflow(threads, "cpu" if self.config.device == "cpu" else "auto", overlap)
         spaces = self.identity.spaces
         with on_device(device):
             model = load_network(self.file, network and build_custom(network, self.config, spaces).model)
+            source = plain_network(model, spaces) if self.bare else for_playing(model, self.config, spaces)
         try:
-            policy = Policy(plain_network(model, spaces), self.config.xla, device)
+            policy = Policy(source.frozen() if frozen else source, self.config.xla, device)
             fits = policy.outputs(np.zeros(spaces.observation_shape, int)).shape == (spaces.outputs,)
         except ValueError:
             fits = False

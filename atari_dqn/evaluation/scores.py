@@ -3,10 +3,13 @@
 import csv
 import math
 import statistics
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cache
+from html import escape
 from pathlib import Path
 from typing import Any
+
+from atari_dqn.evaluation.film import Film
 
 MOST_DECIMALS = 8
 REFERENCE_FRAMES = 108_000  # the cap of the human and random scores
@@ -70,6 +73,7 @@ class Evaluation:
     distinct: int
     protocol: Protocol
     shaped: list[float] | None = None  # the sums of rewards, if wrappers made them differ from the scores
+    video: Film | None = field(default=None, compare=False)
 
     @property
     def mean(self) -> float:
@@ -100,7 +104,13 @@ class Evaluation:
 
     def to_json(self) -> dict[str, Any]:
         derived = ("mean", "std", "interval", "human_normalized")
-        return asdict(self) | {name: getattr(self, name) for name in derived}
+        plain = {name: each for name, each in asdict(self).items() if name != "video"}
+        return plain | {name: getattr(self, name) for name in derived}
+
+    def _repr_html_(self) -> str:
+        return (
+            f"<p>{escape(self.env)}: {escape(str(self))}</p>{self.video._repr_html_() if self.video else ''}"
+        )
 
     def __str__(self) -> str:
         episodes = (

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
 
@@ -10,8 +11,8 @@ import numpy as np
 from atari_dqn.envs.game import Shot
 from atari_dqn.evaluation.episodes import EpisodeStep
 from atari_dqn.evaluation.evaluate import requested_episodes
+from atari_dqn.evaluation.film import Film
 from atari_dqn.evaluation.saved import SavedPolicy
-from atari_dqn.evaluation.scores import Protocol
 from atari_dqn.evaluation.video import Video
 from atari_dqn.plumbing.errors import InputError
 from atari_dqn.plumbing.opencv import cv2
@@ -24,17 +25,19 @@ LETTERS = 22  # of a name that fit beside the score
 
 
 def timeline(
-    paths: Sequence[str | Path],
+    paths: str | Path | Sequence[str | Path],
     video: str | Path,
-    video_seconds: float | None,
-    seed: int,
-    epsilon: float | None,
-    env: str | None,
-) -> list[tuple[str, Protocol]]:
-    """Returns the caption and the protocol of each policy shown."""
+    *,
+    video_seconds: float | None = None,
+    seed: int = 0,
+    epsilon: float | None = None,
+    env: str | None = None,
+) -> Film:
+    """Films several policies side by side or, given one run, the policies that it has kept."""
+    paths = [paths] if isinstance(paths, str | Path) else paths
     film = Video(video, video_seconds)
-    if len(paths) > MOST_POLICIES:
-        raise InputError(f"A timeline shows at most {MOST_POLICIES} policies, not {len(paths)}.")
+    if not 0 < len(paths) <= MOST_POLICIES:
+        raise InputError(f"A timeline shows one run, or at most {MOST_POLICIES} policies, not {len(paths)}.")
     if len(paths) > 1:
         found = [SavedPolicy.find(path, env=env) for path in paths]
         shown = [(saved.short_name, saved) for saved in found]
@@ -46,10 +49,10 @@ def timeline(
         for caption, saved in shown:
             arena = stack.enter_context(saved.arena(env, None, rendering=True))
             seeds, chance = requested_episodes(1, seed, saved.epsilon if epsilon is None else epsilon)
-            panels.append(_panels(arena.steps(saved.load().act, seeds, chance), caption))
-            captions.append((caption, arena.protocol(chance)))
-        film.write(map(Shot, _side_by_side(panels)), arena.game.pictures_per_second)
-    return captions
+            panels.append(_panels(arena.steps(saved.load(frozen=True).play, seeds, chance), caption))
+            captions.append(f"{caption}: {arena.protocol(chance)}")
+        written = film.write(map(Shot, _side_by_side(panels)), arena.game.pictures_per_second)
+    return replace(written, captions=tuple(captions))
 
 
 def _evenly_spaced(folder: PolicyFolder) -> dict[int, Path]:

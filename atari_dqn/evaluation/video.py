@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from atari_dqn.envs.game import Shot
+from atari_dqn.evaluation.film import Film
 from atari_dqn.plumbing.errors import InputError, RunError
 from atari_dqn.plumbing.state import PARTIAL
 
@@ -36,7 +37,7 @@ class Video:
         if not 1 <= self._seconds <= LONGEST_SECONDS[self._kind]:
             raise InputError(f"--video-seconds must be from 1 to {LONGEST_SECONDS[self._kind]} for {path}.")
 
-    def write(self, shots: Iterable[Shot], per_second: float) -> None:
+    def write(self, shots: Iterable[Shot], per_second: float) -> Film:
         """Takes no more of them than the video's length needs."""
         shots = islice(shots, max(1, round(self._seconds * per_second)))
         first = next(shots)
@@ -51,6 +52,7 @@ class Video:
             ) from error
         finally:
             partial.unlink(missing_ok=True)
+        return Film(self._path.absolute())
 
 
 def _encode(path: Path, first: Shot, rest: Iterator[Shot], per_second: float) -> None:

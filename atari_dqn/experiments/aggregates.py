@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from atari_dqn.evaluation.published import published_scores
 from atari_dqn.evaluation.scores import human_normalized
 from atari_dqn.experiments import statistics
-from atari_dqn.experiments.published import published_scores
 from atari_dqn.experiments.results import Run, by_protocol, comparisons, group, shared_protocol
 from atari_dqn.plumbing.output import plot
 

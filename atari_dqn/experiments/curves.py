@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.ticker import EngFormatter, NullFormatter
 
+from atari_dqn.evaluation.published import AGENTS, DRAWN, Line, published_curves
 from atari_dqn.evaluation.scores import human_normalized, reference_scores, written
-from atari_dqn.experiments.published import AGENTS, DRAWN, Line, published_curves
 from atari_dqn.experiments.results import Run, comparisons, group, shared_protocol
 from atari_dqn.experiments.statistics import interquartile_mean
 from atari_dqn.plumbing.output import plot

@@ -25,9 +25,9 @@ from atari_dqn.config.config import LENGTHS, Config, free_settings, overlaid
 from atari_dqn.config.files import plain_keys, preset_names, read_toml
 from atari_dqn.config.values import Count, as_typed
 from atari_dqn.envs import names
+from atari_dqn.evaluation.published import benchmark_name, game_set
 from atari_dqn.experiments.atari100k import under_protocol
 from atari_dqn.experiments.factors import refuse_clashes, trials, with_factors
-from atari_dqn.experiments.published import benchmark_name, game_set
 from atari_dqn.experiments.rows import as_text
 from atari_dqn.launch.extras import Extras
 from atari_dqn.launch.layers import new_run, user_layer

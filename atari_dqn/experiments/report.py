@@ -4,14 +4,14 @@ import base64
 from collections.abc import Sequence
 from dataclasses import replace
 from html import escape
-from pathlib import Path
+from pathlib import Path, PosixPath
 from string import Template
 from typing import Any
 
+from atari_dqn.evaluation.published import CREDIT
 from atari_dqn.evaluation.scores import written
 from atari_dqn.experiments import aggregates, curves, tables, typeset
 from atari_dqn.experiments.effect_plot import draw_effects
-from atari_dqn.experiments.published import CREDIT
 from atari_dqn.experiments.results import Run, read_runs
 from atari_dqn.experiments.verdicts import verdicts
 from atari_dqn.plumbing.errors import InputError
@@ -57,6 +57,14 @@ AGGREGATE_PLOTS = {
     ),
 }
 PLOT_FORMATS = ("png", "svg", "pdf")
+
+
+class Page(PosixPath):
+    def _repr_html_(self) -> str | None:
+        """A notebook has styles of its own. A path that was made from this one shows as a path."""
+        if self.name != "report.html":
+            return None
+        return self.read_text().partition("</h1>")[2].removesuffix("</html>\n")
 
 
 def report(paths: str | Path | Sequence[str | Path], out: str | Path, *, plots: str = "png") -> Path:
@@ -107,7 +115,7 @@ def write_report(runs: list[Run], out: str | Path, plots: str) -> Path:
         sections="\n".join(sections)
     )
     write_bytes(out / "report.html", page.encode())
-    return out / "report.html"
+    return Page(out / "report.html")
 
 
 def _by_game(published: tables.Table) -> tables.Table:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import beta, t, trim_mean
 
-from atari_dqn.experiments.published import ATARI5
+from atari_dqn.evaluation.published import ATARI5
 
 Scores = Sequence[np.ndarray]
 Interval = tuple[float, float]

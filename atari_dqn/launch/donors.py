@@ -10,6 +10,7 @@ from typing import Any
 from atari_dqn.config import groups
 from atari_dqn.config.config import Config
 from atari_dqn.config.files import preset_names
+from atari_dqn.config.migration import RETIRED
 from atari_dqn.config.values import remainder
 from atari_dqn.envs import names
 from atari_dqn.evaluation.pretrained import located
@@ -87,11 +88,14 @@ class Donor:
         if self.other_game:
             return network
         logged = "online" not in policy.identity.traits
-        preset = recipe.preset if policy.has_recipe and recipe.preset in preset_names() else default_preset
+        preset = RETIRED.get(recipe.preset, recipe.preset)
+        preset = preset if policy.has_recipe and preset in preset_names() else default_preset
         if "preset" in given or not policy.has_recipe:
             recipe = Config(preset=given.get("preset", preset))
         step = recipe.steps if logged else self.step or 0
         settings = recipe.model_dump(include=RECIPE) | network | _going_on(recipe, step) | {"preset": preset}
+        if given.get("clip_rewards"):
+            settings["reward_limit"] = 0  # or it would take the place of what was asked for
         if logged:
             # Its outputs may only rank the actions. So they become advantages, which these targets keep wide.
             settings |= {"dueling": True, "munchausen": 0.9, "munchausen_temperature": 0}
@@ -104,7 +108,7 @@ def _going_on(recipe: Config, step: int) -> dict[str, Any]:
     lowest = 0 if recipe.average else LOWEST_RATE * max(rate for _, rate in recipe.learning_rate)
     return {
         "learning_rate": [(at, max(rate, lowest)) for at, rate in remainder(recipe.learning_rate, learned)],
-        "average": recipe.average or AVERAGE,
+        "average": recipe.average or AVERAGE * (not recipe.reset_every),
         "epsilon": remainder(recipe.epsilon, learned, exponential),
         "noise": remainder(recipe.noise, learned, exponential),
         "life_loss_discount": now.life_loss_discount,

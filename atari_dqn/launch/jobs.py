@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from atari_dqn.config.config import Config
 from atari_dqn.envs.environment import EnvFactory
+from atari_dqn.envs.environments import Environments
+from atari_dqn.evaluation.outlook import outlook
 from atari_dqn.evaluation.screens import require_display
 from atari_dqn.launch.extras import Extras
 from atari_dqn.launch.own_parts import KINDS, load_callbacks, load_parts
@@ -42,6 +45,9 @@ class Result:
     signal: int | None = None
     final_score: float | None = None
     best_score: float | None = None  # of the periodic evaluations
+
+    def _repr_html_(self) -> str:
+        return f"<p>{self.status.capitalize()} at step {self.step:,}.</p>{outlook(self.run).html()}"
 
 
 def train(
@@ -108,10 +114,15 @@ def launch(make_plan: Callable[[], Plan], extras: Extras) -> Result:
                 "%s is not the run that this call would make: %s.", folder.path, "; ".join(plan.changed_parts)
             )
         if plan.new or _has_work(plan):
-            load_tensorflow(plan.config.device)
-            from atari_dqn.launch.wiring import run_session
+            with (
+                nullcontext()
+                if extras.offline_loop
+                else Environments(plan.config, extras.env_factory) as envs
+            ):
+                load_tensorflow(plan.config.device)
+                from atari_dqn.launch.wiring import run_session
 
-            run_session(plan, extras, stop, clock)
+                run_session(plan, extras, envs, stop, clock)
         summary = Checkpoints(folder.path).newest(verify=False).summary
         status = "finished"
         if work_left(folder, folder.config() if plan.config.budget else plan.config, summary).unfinished:

@@ -81,4 +81,4 @@ def _remarks(config: Config, findings: Findings, environment: Layer) -> Iterator
         cut = f", cut off at {-config.reward_limit:g} and {config.reward_limit:g}" * bool(config.reward_limit)
         yield f"It learns from the wrappers' rewards{cut}. Scores are the game's own."
     if config.budget or config.preset == "long-v3":
-        yield f"For this length it takes {config.preset}, with a replay of {config.replay_size:,} steps."
+        yield f"It takes {config.preset}, with a replay of {config.replay_size:,} steps."

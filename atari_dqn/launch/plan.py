@@ -64,7 +64,7 @@ def plan_resume(config: Config, run: str | Path, extras: Extras) -> Plan:
     if not seconds and config == plan.config:
         return plan
     summary = Checkpoints(folder.path).newest(verify=False).summary
-    if seconds and seconds == identity.added and work_left(folder, config, summary).unfinished:
+    if seconds and seconds == identity.added and work_left(folder, folder.config(), summary).unfinished:
         return replace(plan, config=config)  # the same command again, after a stop
     if seconds:
         total = max(config.budget, seconds_worked(folder.path, summary["seconds"])) + seconds

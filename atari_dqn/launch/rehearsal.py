@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from atari_dqn.envs.environments import Environments
 from atari_dqn.launch.extras import Extras
 from atari_dqn.launch.plan import Plan
 from atari_dqn.launch.wiring import built_loop
@@ -30,7 +31,7 @@ class Rehearsal(NamedTuple):
     @property
     def slowest(self) -> str:
         """Of the parts that run side by side."""
-        playing = ["acting", "environments"] + ["sampling"] * (not self.workers)
+        playing = ["acting", "environments"] + ["sampling"] * (not self.workers or self.cores <= 2)
         lanes = [playing, ["sampling"], ["learning"]] if self.cores > 1 else [[name] for name in self.parts]
         *others, last = max(lanes, key=lambda lane: sum(self.parts[name] for name in lane))
         return f"{', '.join(others)} and {last}" if others else last
@@ -50,9 +51,12 @@ class Rehearsal(NamedTuple):
 
 def rehearse(plan: Plan, extras: Extras) -> Rehearsal:
     config = plan.config.replace(warmup_steps=min(plan.config.warmup_steps, WARMUP))
-    with built_loop(replace(plan, config=config), extras) as (loop, machine):
+    with (
+        Environments(config, extras.env_factory) as envs,
+        built_loop(replace(plan, config=config), extras, envs) as (loop, machine),
+    ):
         assert isinstance(loop, OnlineLoop)
-        agent, envs = loop.agent, loop.envs
+        agent = loop.agent
         while agent.updates < SETTLED:
             loop.tick()
         started, first_step = time.perf_counter(), loop.step

@@ -18,10 +18,10 @@ from atari_dqn.launch.plan import Plan
 from atari_dqn.launch.warm_start import settle_in, take_fitting_layers, take_weights
 from atari_dqn.plumbing.errors import InputError
 from atari_dqn.plumbing.machine import arithmetic, usable_cores
-from atari_dqn.plumbing.terminal import StatusLine
+from atari_dqn.plumbing.terminal import StatusLine, in_notebook
 from atari_dqn.runs.clock import Clock
 from atari_dqn.training.loop import Loop
-from atari_dqn.training.observers import LiveGame, ReplayForecast
+from atari_dqn.training.observers import LiveCurve, LiveGame, ReplayForecast
 from atari_dqn.training.online import OnlineLoop
 from atari_dqn.training.session import Session
 from atari_dqn.training.stopping import StopRequests
@@ -29,13 +29,17 @@ from atari_dqn.training.stopping import StopRequests
 log = logging.getLogger("atari_dqn")
 
 
-def run_session(plan: Plan, extras: Extras, stop: StopRequests, clock: Clock) -> None:
+def run_session(
+    plan: Plan, extras: Extras, envs: Environments | None, stop: StopRequests, clock: Clock
+) -> None:
     config, env_factory = plan.config, extras.env_factory
-    with built_loop(plan, extras) as (loop, machine), ExitStack() as stack:
+    with built_loop(plan, extras, envs) as (loop, machine), ExitStack() as stack:
         arena = cache(lambda: stack.enter_context(Arena(config, env_factory)))
         status, callbacks = StatusLine(extras.quiet), list(extras.callbacks)
         if loop.replay is not None:
             callbacks.append(ReplayForecast(config, loop.replay, plan.folder.path, status.say))
+        if in_notebook() and not extras.quiet and envs:
+            callbacks.append(stack.enter_context(closing(LiveCurve(plan.folder.path))))
         if extras.window:
             callbacks.append(
                 stack.enter_context(closing(LiveGame(config, env_factory, loop.agent.published)))
@@ -46,13 +50,15 @@ def run_session(plan: Plan, extras: Extras, stop: StopRequests, clock: Clock) ->
 
 
 @contextmanager
-def built_loop(plan: Plan, extras: Extras) -> Iterator[tuple[Loop, dict[str, str]]]:
+def built_loop(
+    plan: Plan, extras: Extras, envs: Environments | None
+) -> Iterator[tuple[Loop, dict[str, str]]]:
     """With a description of the machine that it computes on."""
     config, spaces, parts = plan.config, plan.identity.spaces, extras.parts
     own_graph = parts.keys() & {"network", "loss", "agent"}
     overlap = not own_graph and (config.threads > 1 or spaces.frames)
     threads, device = start_tensorflow(config.threads, config.device, overlap)
-    threads, env_factory = threads or usable_cores(), extras.env_factory
+    threads = threads or usable_cores()
     if plan.new and threads != config.threads:
         log.warning("TensorFlow has already started with %d threads, so this run uses that many.", threads)
     if plan.saved and plan.saved.threads != config.threads != threads:
@@ -61,11 +67,11 @@ def built_loop(plan: Plan, extras: Extras) -> Iterator[tuple[Loop, dict[str, str
         )
 
     with ExitStack() as stack, on_device(device):
-        loop: Loop
+        agent = _build_agent(plan, extras, device)
         if extras.offline_loop:
-            loop = extras.offline_loop(config, _build_agent(plan, extras, device))
+            loop = extras.offline_loop(config, agent)
         else:
-            envs = stack.enter_context(Environments(config, env_factory))
+            assert envs
             if not envs.spaces.fits(spaces):
                 raise InputError(
                     f"The run has {spaces.describe()}, but its environment now has "
@@ -74,7 +80,7 @@ def built_loop(plan: Plan, extras: Extras) -> Iterator[tuple[Loop, dict[str, str
             envs.keeps_infos = bool(extras.callbacks)
             reward = with_hyperparameters(parts.get("reward"), config.own)
             reward = reward(config, spaces) if isinstance(reward, type) else reward
-            loop = OnlineLoop(config, _build_agent(plan, extras, device), envs, reward)
+            loop = OnlineLoop(config, agent, envs, reward)
             if plan.donor and not plan.donor.other_game:
                 settle_in(plan.donor, loop, config)
         stack.enter_context(closing(loop))

@@ -113,7 +113,7 @@ def _score(
 ) -> dict[str, Any]:
     policy = saved.load()
     estimate = evaluator(policy)
-    played = arena.evaluate(policy.act, seeds, saved.epsilon) if arena else None
+    played = arena.evaluate(policy.play, seeds, saved.epsilon) if arena else None
     return {
         "value": estimate.value,
         "warnings": estimate.warnings,

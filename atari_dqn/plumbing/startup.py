@@ -8,6 +8,8 @@ import sys
 from importlib import import_module
 
 ONEDNN, VISIBLE_GPUS = "TF_ENABLE_ONEDNN_OPTS", "CUDA_VISIBLE_DEVICES"
+# Keras imports these if it can, for plots and sound. A command saves a second without them.
+UNUSED_BY_US = ("matplotlib", "scipy.signal", "IPython")
 
 
 def prepare_for_tensorflow() -> None:
@@ -27,9 +29,15 @@ def load_tensorflow(device: str) -> None:
     gc.disable()  # the import makes millions of objects that stay, and looking through them takes a second
     if device == "cpu":
         os.environ[VISIBLE_GPUS] = ""
+    hidden = [name for name in UNUSED_BY_US if is_command() and name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
     try:
         import_module("atari_dqn.agents")
     finally:
+        for name in hidden:
+            del sys.modules[name]
+        if is_command():
+            gc.freeze()  # or they would be looked through later, and again at the exit
         if collecting:
             gc.enable()
         os.environ.pop(VISIBLE_GPUS, None)

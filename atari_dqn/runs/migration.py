@@ -21,6 +21,7 @@ def current_state(checkpoint: Checkpoint) -> State:
     if saved_format < 4:
         state["pace"] = {"evaluation": None, "lengths": []}
         state["recorder"]["cpu_seconds"] = None
+        state["evaluator"] |= {"played": 0, "scored_at": state["evaluator"]["last_step"]}
     return state
 
 

@@ -52,7 +52,8 @@ def _competed(config: Config, summary: dict[str, Any]) -> bool:
     step = summary["step"]
     if "competed" in summary:
         return summary["competed"] == step
-    return crossings(step - config.envs, step, config.eval_every) > 0  # before format 3, only in its turn
+    # Before format 3, only in its turn.
+    return config.eval_every != "auto" and crossings(step - config.envs, step, config.eval_every) > 0
 
 
 def last_summary(folder: PolicyFolder) -> dict[str, Any] | None:
@@ -105,7 +106,8 @@ def run_info(path: str | Path) -> dict[str, Any]:
         facts["step"] = final and final["step"]
     row = last_row(folder.path, "metrics")
     if status == "running" and row.get("step", 0) > (facts["step"] or 0):
-        facts |= {name: row[name] for name in ("step", "updates", "episodes", "seconds")}
+        facts |= {name: row[name] for name in ("step", "updates", "episodes", "seconds", "replay_size")}
+        facts |= {"replay_bytes": None, "weights_sha256": None}  # those of the checkpoint are out of date
     if status != "policy":
         facts["seconds"] = seconds_worked(folder.path, facts["seconds"] or 0)
     unfinished = status in ("running", "paused")

@@ -15,7 +15,7 @@ POLL_SECONDS = 0.1
 class Background:
     """Starts `play` in a thread. `moment` is the part of its row that was taken when it fell due."""
 
-    def __init__(self, play: Callable[[Watch], Evaluation], moment: State) -> None:
+    def __init__(self, play: Callable[[Watch], Evaluation | None], moment: State) -> None:
         self.moment, self._progress, self._abandoned = moment, (0, 0), False
         self._thread = ThreadPoolExecutor(1, "evaluator")
         self._result = self._thread.submit(partial(play, self._watch))
@@ -29,7 +29,7 @@ class Background:
     def done(self) -> bool:
         return self._result.done()
 
-    def result(self, watch: Watch) -> Evaluation:
+    def result(self, watch: Watch) -> Evaluation | None:
         """Waits for it. If `watch` raises, the evaluation goes on."""
         while wait([self._result], POLL_SECONDS).not_done:
             watch(*self._progress)

@@ -1,5 +1,6 @@
 """A run's periodic evaluations, the contest for its best policy, and its final score."""
 
+import math
 from collections.abc import Callable
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -22,6 +23,13 @@ from atari_dqn.training.loop import Loop
 from atari_dqn.training.pace import Cost, Pace
 
 RANDOM_EPISODES = 10
+# The automatic schedule counts in steps, so that it is the same on any machine. A step of an evaluation takes
+# under half the time of one in training, so five steps of training for each keep them under a tenth.
+FIRST_STEP, GROWTH, TRAINING_PER_PLAYED = 20_000, 1.5, 5
+
+
+class TooLong(Exception):
+    """An automatic evaluation has played as many steps as all of training, as when a policy stands still."""
 
 
 class Judged(NamedTuple):
@@ -45,8 +53,10 @@ class Evaluator:
         self._config, self._folder, self._loop = config, folder, loop
         self._pace, self._arena, self._heartbeat = pace, arena, heartbeat
         self._protocol = self._best_protocol = [config.eval_epsilon, config.eval_episodes]
-        self._last_step = 0
+        self._last_step = self._played = 0  # of the last one that began
+        self.scored_at = 0  # the step of `last_score`
         self.last_score: float | None = None
+        self.newest: tuple[float, int] | None = None  # a score and its step, also one out of turn
         self.best_score: float | None = None
         self.competed: int | None = None  # the last step whose policy was compared with the best
         self._background: Background | None = None
@@ -55,7 +65,11 @@ class Evaluator:
     @property
     def due(self) -> bool:
         """Stays true until one is completed, so an abandoned evaluation is done again after a resume."""
-        return crossings(self._last_step, self._loop.step, self._config.eval_every) > 0
+        last, step, period = self._last_step, self._loop.step, self._config.eval_every
+        if period != "auto":
+            return crossings(last, step, period) > 0
+        first = max(FIRST_STEP, 2 * self._config.warmup_steps)
+        return step >= max(first, GROWTH * last, last + TRAINING_PER_PLAYED * self._played)
 
     @property
     def pending(self) -> State | None:
@@ -78,7 +92,7 @@ class Evaluator:
             self._frozen.source.follow(published.source)
             self._play_aside(moment())
         else:
-            judged = self._judge(self._play(published), moment(), published)
+            judged = self._judge(self._play_in_turn(published, self._loop.step), moment(), published)
         self._last_step = self._loop.step
         return judged
 
@@ -94,24 +108,36 @@ class Evaluator:
 
     def _play_aside(self, moment: State) -> None:
         self._arena()  # made in this thread
-        play = partial(self._play, self._frozen, Purpose.PERIODIC_EVALUATION)
-        self._background, self._unstarted = Background(play, moment), None
+        play = partial(self._play_in_turn, self._frozen, moment["step"])
+        self._background, self._unstarted, self._played = Background(play, moment), None, 0
 
-    def _judge(self, result: Evaluation, moment: State, policy: Policy) -> Judged:
-        self.last_score = result.mean
-        return Judged(result, moment, policy.source if self._wins(result, moment["step"]) else None)
+    def _play_in_turn(self, policy: Policy, step: int, aside: Watch | None = None) -> Evaluation | None:
+        try:
+            return self._play(
+                policy, aside=aside, most_steps=step if self._config.eval_every == "auto" else math.inf
+            )
+        except TooLong:
+            return None
+
+    def _judge(self, result: Evaluation | None, moment: State, policy: Policy) -> Judged | None:
+        self._played = sum(result.lengths) if result else moment["step"]
+        if not result:
+            return None
+        self.newest = self.last_score, self.scored_at = result.mean, moment["step"]
+        return Judged(result, moment, policy.source if self._wins(result.mean, moment["step"]) else None)
 
     def compete(self) -> bool:
         """Out of turn and off the record, so that an extended run has the logs of a straight one."""
         if self.competed == self._loop.step:
             return False
         self._align_best()
-        return self._wins(self._play(self._loop.agent.published), self._loop.step)
+        self.newest = self._play(self._loop.agent.published).mean, self._loop.step
+        return self._wins(*self.newest)
 
-    def _wins(self, result: Evaluation, step: int) -> bool:
+    def _wins(self, score: float, step: int) -> bool:
         """Among equals, the later policy does."""
-        is_best = self.best_score is None or result.mean >= self.best_score
-        self.best_score, self.competed = result.mean if is_best else self.best_score, step
+        is_best = self.best_score is None or score >= self.best_score
+        self.best_score, self.competed = score if is_best else self.best_score, step
         return is_best
 
     def _align_best(self) -> None:
@@ -147,13 +173,22 @@ class Evaluator:
         return self._arena().evaluate(lambda seen: np.zeros(len(seen)), seeds, 1.0, watch).mean
 
     def _play(
-        self, policy: Policy, purpose: Purpose = Purpose.PERIODIC_EVALUATION, aside: Watch | None = None
+        self,
+        policy: Policy,
+        purpose: Purpose = Purpose.PERIODIC_EVALUATION,
+        aside: Watch | None = None,
+        most_steps: float = math.inf,
     ) -> Evaluation:
         config, arena, started = self._config, self._arena(), self._pace.clock.seconds
         episodes = config.final_episodes if purpose is Purpose.FINAL_SCORE else config.eval_episodes
         seeds = episode_seeds(config.seed, purpose, episodes)
-        watch = aside or partial(self._heartbeat, episodes)
-        result = arena.evaluate(policy.act, seeds, config.eval_epsilon, watch, bool(aside))
+
+        def watch(ended: int, played: int) -> None:
+            (aside or partial(self._heartbeat, episodes))(ended, played)
+            if played > most_steps:
+                raise TooLong
+
+        result = arena.evaluate(policy.play, seeds, config.eval_epsilon, watch, bool(aside))
         steps = sum(result.lengths)
         self._pace.evaluation = Cost((self._pace.clock.seconds - started) / steps, steps / episodes)
         return result
@@ -161,6 +196,7 @@ class Evaluator:
     def save(self) -> State:
         best = {"score": self.best_score, "protocol": self._best_protocol, "competed": self.competed}
         state: State = {"last_step": self._last_step, "last_score": self.last_score, "best": best}
+        state |= {"played": self._played, "scored_at": self.scored_at}
         if moment := self.pending:  # the next launch plays it again
             weights = {name: each.numpy() for name, each in self._frozen.source.variables.items()}
             state["pending"] = {"moment": moment, "weights": weights}
@@ -170,6 +206,8 @@ class Evaluator:
         self._last_step, self.last_score, best = state["last_step"], state["last_score"], state["best"]
         self.best_score, self.competed = best["score"], best["competed"]
         self._best_protocol = best["protocol"]
+        self._played, self.scored_at = state["played"], state["scored_at"]
+        self.newest = None if self.last_score is None else (self.last_score, self.scored_at)
         if pending := state.get("pending"):
             self._unstarted = pending["moment"]
             for name, variable in self._frozen.source.variables.items():

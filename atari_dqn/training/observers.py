@@ -7,6 +7,7 @@ import logging
 import shutil
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, count
 from pathlib import Path
@@ -16,6 +17,7 @@ from atari_dqn.config.config import Config
 from atari_dqn.envs.environment import EnvFactory
 from atari_dqn.envs.vector import Episode
 from atari_dqn.evaluation.arena import Arena
+from atari_dqn.evaluation.outlook import outlook
 from atari_dqn.evaluation.scores import Evaluation
 from atari_dqn.evaluation.screens import Window
 from atari_dqn.plumbing.errors import InputError
@@ -27,6 +29,8 @@ if TYPE_CHECKING:
     from atari_dqn.agents.policy import Policy
 
 log = logging.getLogger("atari_dqn")
+
+REDRAW_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -75,6 +79,28 @@ class ReplayForecast:
             log.warning("That will not fit on the disk. Free some space, or resume with --no-replay.")
 
 
+class LiveCurve:
+    """In a notebook, the run's scores as a picture that is drawn again as they come."""
+
+    needs_scores = False
+
+    def __init__(self, run: Path) -> None:
+        from IPython.display import display
+
+        self._run, self._drawn_at, self._changed = run, 0.0, True
+        self._cell = display({"text/html": ""}, raw=True, display_id=True)
+
+    def __call__(self, progress: Progress) -> None:
+        self._changed |= bool(progress.metrics or progress.evaluation)
+        if self._changed and time.monotonic() > self._drawn_at + REDRAW_SECONDS:
+            self.close()
+
+    def close(self) -> None:
+        with suppress(InputError):  # a log that a user has spoiled must not cost the run
+            self._cell.update({"text/html": outlook(self._run).picture()}, raw=True)
+        self._drawn_at, self._changed = time.monotonic(), False
+
+
 class LiveGame:
     """Shows the learning policy play a game of its own, at game speed, without holding training up."""
 
@@ -84,7 +110,7 @@ class LiveGame:
         self._arena = Arena(config, factory, rendering=True)
         self._steps = chain.from_iterable(
             self._arena.steps(
-                policy.act, [episode_seed(config.seed, Purpose.ON_REQUEST, episode)], config.eval_epsilon
+                policy.play, [episode_seed(config.seed, Purpose.ON_REQUEST, episode)], config.eval_epsilon
             )
             for episode in count()
         )

@@ -11,7 +11,9 @@ from atari_dqn.agents.agent import Agent
 from atari_dqn.agents.learner import Update
 from atari_dqn.config.config import Config
 from atari_dqn.envs.environments import Environments
+from atari_dqn.envs.processes.spreading import BUSY_CORES
 from atari_dqn.plumbing.errors import InputError
+from atari_dqn.plumbing.machine import usable_cores
 from atari_dqn.plumbing.state import State
 from atari_dqn.replay.buffer import ReplayBuffer
 from atari_dqn.replay.rewards import clipped
@@ -35,6 +37,7 @@ class OnlineLoop(Loop):
         self._reward_keeper = reward.func if isinstance(reward, partial) else reward  # it has any state
         # The first batch is drawn a tick ahead, and needs n ticks in the replay.
         self._warmup = max(config.warmup_steps, (config.reach + 1) * config.envs)
+        self._draws_aside = envs.workers and usable_cores() > BUSY_CORES
         self._sampler_thread = ThreadPoolExecutor(1, "sampler")
         self._chosen: Callable[[], np.ndarray] | None = None  # the actions of a tick that was broken off
         self._broken_off: State = {}
@@ -67,9 +70,9 @@ class OnlineLoop(Loop):
         self._chosen, self._broken_off = lambda: actions, {"actions": actions, "update": update}
 
     def _start_drawing(self) -> Callable[[], StagedBatch | None]:
-        """An emulator in this process would hold Python's lock, and then a thread gains nothing."""
+        """A thread gains nothing while an emulator here holds Python's lock, or without a free core."""
         draw = partial(self._draw, self.replay.sample, self.step + self.steps_per_tick)
-        return self._sampler_thread.submit(draw).result if self.envs.workers else draw
+        return self._sampler_thread.submit(draw).result if self._draws_aside else draw
 
     def workers_cpu_seconds(self) -> float:
         return self.envs.workers_cpu_seconds()

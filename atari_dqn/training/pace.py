@@ -5,9 +5,9 @@ from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple
 
-from atari_dqn.config.config import Config
 from atari_dqn.plumbing.state import State
 from atari_dqn.runs.clock import Clock
+from atari_dqn.runs.folder import Run
 from atari_dqn.training.loop import Loop
 
 SETTLING_SECONDS = 3  # of learning, before its speed is believed
@@ -24,8 +24,9 @@ class Cost(NamedTuple):
 class Pace:
     """It only says when to stop. No step depends on the time, so the run is that of as many `steps`."""
 
-    def __init__(self, config: Config, loop: Loop, clock: Clock, say: Callable[[str], None]) -> None:
-        self._config, self._loop, self.clock, self._say = config, loop, clock, say
+    def __init__(self, run: Run, loop: Loop, clock: Clock, say: Callable[[str], None]) -> None:
+        self._config, self._loop, self.clock, self._say = run.config, loop, clock, say
+        self._most_for_scoring = (run.identity.added or run.config.budget) / 2
         self.evaluation: Cost | None = None  # the last one
         self._lengths: deque[int] = deque(maxlen=RECENT_EPISODES)
         self._learning_since: tuple[float, int] | None = None
@@ -44,7 +45,7 @@ class Pace:
         if loop.step == first_step:
             return now >= budget
         per_step = (now - since) / (loop.step - first_step)
-        left = budget - now - min(self._scoring_seconds(per_step), (budget - since) / 2)
+        left = budget - now - min(self._scoring_seconds(per_step), self._most_for_scoring)
         if left > 0 and not self._said:
             self._say(
                 f"At this speed, the budget lasts until about step {loop.step + int(left / per_step):,}."
@@ -57,7 +58,7 @@ class Pace:
         config, step = self._config, self._loop.step
         per_step, length = self.evaluation or (per_training_step, 0)
         in_training = statistics.fmean(self._lengths) if self._lengths else step / config.envs
-        competes = 0 < config.eval_every <= step
+        competes = self.evaluation is not None
         return (config.final_episodes + competes * config.eval_episodes) * max(length, in_training) * per_step
 
     def save(self) -> State:

@@ -48,7 +48,7 @@ class Session:
         self.status, logs = status, Logs(run.folder.path)
         config, say = run.config, self.status.say
         self._recorder = Recorder(loop, logs, clock, config.log_every)
-        self._pace = Pace(config, loop, clock, say)
+        self._pace = Pace(run, loop, clock, say)
         self._evaluator = Evaluator(config, run.folder, loop, self._pace, arena, self._heartbeat)
         self._state = RunState(run, loop, self._recorder, self._evaluator, logs, self._pace, machine, say)
         self._callbacks = callbacks
@@ -109,7 +109,7 @@ class Session:
         if "warm_start" in self._run.identity.traits and config.eval_every and not loop.step:
             self._compete()  # so that best.keras is never worse than the policy that the run started from
         self._evaluate_if_due(self._needs_scores)
-        display = Display(config, loop, self._recorder, self.status)
+        display = self._display = Display(config, loop, self._recorder, self._evaluator, self.status)
         while not state.trained and not self._stop.wanted:
             loop.tick()
             self._stop.advanced = True
@@ -128,6 +128,8 @@ class Session:
         if Work.COMPETE in work:
             self._compete()
             self._save(must_succeed=True)
+        if self._stop.advanced:
+            self.status.say(self._display.line())  # on a terminal, the bar is wiped
         if Work.SCORE in work:
             self.status.say(f"Final score at step {self._loop.step:,}: {self._evaluator.final()}")
         if self._run.config.drop_replay and not self._stop.signal:

@@ -9,8 +9,8 @@ import sys
 
 import numpy as np
 
+from atari_dqn.evaluation.published import published_curves
 from atari_dqn.evaluation.scores import CAPPED, human_normalized, reference_scores, written
-from atari_dqn.experiments.published import published_curves
 from atari_dqn.experiments.results import group, read_runs
 from atari_dqn.experiments.statistics import interquartile_mean
 

@@ -10,8 +10,8 @@ import numpy as np
 from atari26 import row
 from ladder import UNITS, read_rungs
 
+from atari_dqn.evaluation.published import AGENTS, ATARI5, published_scores
 from atari_dqn.evaluation.scores import human_normalized, marked, written
-from atari_dqn.experiments.published import AGENTS, ATARI5, published_scores
 from atari_dqn.experiments.statistics import atari5
 from atari_dqn.plumbing.output import plot
 

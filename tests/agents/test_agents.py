@@ -196,7 +196,7 @@ def test_the_overlay_lights_the_corner_that_a_network_reads():
     reads = np.zeros((7, 7, 2))
     reads[0, 6, 0] = reads[6, 0, 1] = 1
     network.layers[-1].set_weights([reads.reshape(49, 2)])
-    grad_cam, screen = GradCam(network), np.full(STACK_SHAPE, 100, np.uint8)
+    grad_cam, screen = GradCam(plain_network(network, FRAMES)), np.full(STACK_SHAPE, 100, np.uint8)
     lit = overlay(np.zeros((210, 160, 3), np.uint8), grad_cam(screen, 0)).max(axis=2)
     assert lit[0, -1] == 255 and not lit[50:].any() and not lit[:, :120].any()
     assert np.argwhere(grad_cam(screen, 1)).tolist() == [[6, 0]]

@@ -34,6 +34,7 @@ def test_info_on_a_live_run_is_ahead_of_its_checkpoint():
         "run", extras={"callbacks": [lambda progress: progress.step == 60 and seen.append(run_info("run"))]}
     )
     assert (seen[0]["status"], seen[0]["step"]) == ("running", 50)
+    assert seen[0]["replay_size"] == 50
     assert seen[0]["steps_per_second"] > 0 and seen[0]["seconds_left"] is not None
 
 

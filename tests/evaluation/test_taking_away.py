@@ -149,10 +149,10 @@ def test_an_atari_video_has_every_frame_and_a_timeline_every_kept_policy(cli, po
     atari_dqn.evaluate(pong_run, episodes=1, max_episode_steps=10, video="play.webm")
     video = cv2.VideoCapture("play.webm")
     assert (round(video.get(cv2.CAP_PROP_FPS)), sum(1 for _ in iter(video.grab, False))) == (60, 40)
-    assert "step 50; step 100." in cli("timeline", pong_run, "--video", "learning.gif")[1]
+    assert "\nstep 100: sticky actions" in cli("timeline", pong_run, "--video", "learning.gif")[1]
     assert Image.open("learning.gif").width == 2 * 244
     assert (
-        "shows pong; 50."
+        "\n50: sticky actions"
         in cli(
             "timeline",
             pong_run,

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 import atari_dqn
+from atari_dqn.evaluation.published import AGENTS, CREDIT, published_curves, published_scores
 from atari_dqn.evaluation.scores import CAPPED, human_normalized, written
 from atari_dqn.experiments import aggregates, curves, tables, typeset
 from atari_dqn.experiments.curves import band
 from atari_dqn.experiments.grid import read_sweep
-from atari_dqn.experiments.published import AGENTS, CREDIT, published_curves, published_scores
 from atari_dqn.experiments.results import read_runs
 from atari_dqn.experiments.statistics import (
     AGGREGATES,

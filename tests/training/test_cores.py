@@ -42,7 +42,9 @@ def cores(monkeypatch):
 @pytest.mark.parametrize(
     "count, memory, settings, expected",
     [
-        (2, 64e9, {}, 0),
+        (1, 64e9, {}, 0),
+        (2, 64e9, {}, 1),
+        (2, 64e9, {"envs": 8}, 0),
         (4, 64e9, {}, 2),
         (64, 64e9, {}, 16),
         (64, 3e9, {}, 5),

@@ -29,7 +29,11 @@ def test_it_goes_on_where_the_donor_ended_under_its_protocol_in_a_folder_of_its_
     assert plan.folder.path == Path("saved_models/breakout-from-breakout-0")
     assert (config.epsilon, config.anneal_steps, len(config.learning_rate)) == (((0, 0.01),), 0, 1)
     assert value_at(config.learning_rate, 0) == pytest.approx(3e-4)
-    assert (config.sticky, config.average, config.eval_every) == (0.25, 0.1, 100_000)
+    assert (config.sticky, config.average, config.eval_every) == (
+        0.25,
+        0.1,
+        "auto",
+    ) and config.preset == "long-v3"
     settings = shutil.copytree(FORMAT_1, Path("plain")) / "config.toml"
     settings.write_text(settings.read_text().replace("sticky = 0.25", "sticky = 0.0"))
     other = planned("plain").config
@@ -131,3 +135,9 @@ def test_another_games_policy_gives_its_hidden_layers_and_says_which(capsys):
         np.testing.assert_equal(ours.layer(name).get_weights(), theirs.layer(name).get_weights())
     assert not ours.q_values(np.zeros((84, 84, 4), int)).any()
     assert planned(donor, "pong").config.epsilon == Config(preset="fast-v3").epsilon
+
+
+def test_a_donors_recipe_gives_way_to_the_rewards_that_are_asked_for_and_may_have_resets():
+    train("donor", steps=2, reward_limit=1, reset_every=50, average=0)
+    config = planned("donor", "CartPole-v1", clip_rewards=True).config
+    assert (config.reward_limit, config.reset_every, config.average) == (0, 50, 0)

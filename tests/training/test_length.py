@@ -94,6 +94,10 @@ def test_added_time_is_added_once_however_often_the_command_is_stopped(ticking, 
     assert atari_dqn.resume(cartpole_copy, budget="10s", **ticking(110)).status == "stopped"
     assert atari_dqn.resume(cartpole_copy, budget="10s", **ticking()).step in (120, 122)
     assert atari_dqn.resume(cartpole_copy, budget="10s", **ticking()).step in (140, 142, 144)
+    assert (
+        atari_dqn.resume(cartpole_copy, budget="10s", eval_epsilon=0.5, final_episodes=1, **ticking()).step
+        > 150
+    )
 
 
 def test_a_kill_gives_no_time_back(ticking):

@@ -10,6 +10,7 @@ from atari_dqn.plumbing.machine import PROCESS_BYTES, usable_cores, usable_memor
 BUSY_CORES = 2  # the learner's, and the main thread's
 MOST_WORKERS, WORKER_BYTES = 16, 10**8
 FEWEST_ENVS = 3  # of a worker, or its messages would take about as long as its steps
+SLOW_TO_START = 16  # environments
 SLOW_PACKAGES = ("gymnasium.envs.box2d.car_racing", "gymnasium.envs.mujoco")
 
 
@@ -36,4 +37,6 @@ def spare_workers() -> int:
 def count_workers(settings: EnvSettings, factory: EnvFactory | None) -> int:
     if settings.workers != "auto":
         return min(settings.workers, settings.envs)
-    return min(spare_workers(), settings.envs // FEWEST_ENVS) if spreads(settings, factory) else 0
+    # With no core to spare, one worker takes turns with the main thread. It starts while TensorFlow loads.
+    workers = spare_workers() or affordable(usable_cores() == BUSY_CORES and settings.envs >= SLOW_TO_START)
+    return min(workers, settings.envs // FEWEST_ENVS) if spreads(settings, factory) else 0

@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 
 from atari_dqn.envs.environment import EnvFactory
-from atari_dqn.evaluation.arena import BATCH
 from atari_dqn.evaluation.episodes import EpisodeStep
 from atari_dqn.evaluation.evaluate import requested_episodes
 from atari_dqn.evaluation.saved import SavedPolicy
@@ -16,6 +15,7 @@ from atari_dqn.offline.data.trajectories import Trajectory
 from atari_dqn.plumbing.errors import InputError
 from atari_dqn.plumbing.output import make_folder
 from atari_dqn.seeds import SEEDS_PER_PURPOSE
+from atari_dqn.spaces import BATCH
 
 
 def collect(
@@ -39,7 +39,9 @@ def collect(
     require_new_folder(out)
     with saved.arena(env, env_factory) as arena:
         # An episode is held unpacked until it ends, so frames are played one episode at a time.
-        steps = arena.steps(saved.load().act, seeds, epsilon, at_once=1 if spaces.frames else BATCH)
+        steps = arena.steps(
+            saved.load(frozen=True).play, seeds, epsilon, at_once=1 if spaces.frames else BATCH
+        )
         settings = {} if env_factory else arena.settings.model_dump(mode="json", include=ENV_SETTINGS)
         settings |= {"action_masks": spaces.masked}
         minari_format.write(out, _trajectories(steps), spaces, settings)
