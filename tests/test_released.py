@@ -16,6 +16,7 @@ from helpers import ROOT, assert_same_run, files
 import atari_dqn
 from atari_dqn import offline
 from atari_dqn.config.config import stored_config
+from atari_dqn.config.migration import MISSING
 from atari_dqn.evaluation.saved import SavedPolicy
 from atari_dqn.runs.checkpoints import Checkpoints
 from atari_dqn.runs.folder import FORMAT, RunFolder
@@ -123,7 +124,9 @@ def test_the_released_own_loop_goes_on_from_its_state_file(number, steps, monkey
     # The upgrade step: in place of a retired preset's name, its settings.
     source = Path("own_loop.py").read_text()
     preset = re.search(r'preset="(.*?)"', source)[1]
-    settings = {name: each for name, each in (SETTINGS[""] | SETTINGS[preset]).items() if name != "preset"}
+    settings = {
+        name: each for name, each in (MISSING | SETTINGS[""] | SETTINGS[preset]).items() if name != "preset"
+    }
     source = re.sub(r'= Config\((.*) preset=".*?",(.*)\)', r"= Config(**SETTINGS | dict(\1\2))", source)
     exec(source, {"SETTINGS": settings})
     state = atari_dqn.load_state("own-loop.npz")

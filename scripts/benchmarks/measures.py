@@ -18,33 +18,28 @@ from atari_dqn.experiments.verdicts import verdicts
 from atari_dqn.plumbing.state import read_json
 
 
-def gains(run: Run, folder: Path) -> dict[str, float]:
-    scores = np.array(read_json(folder / "final.json")["scores"]) - run.random
-    training = atari_dqn.read_logs(folder).episodes.score - run.random
+def measures_of(run: Run, folder: Path) -> dict[str, tuple[float, float | None]]:
+    """Each with its value under random play."""
+    scores = np.array(read_json(folder / "final.json")["scores"])
+    episodes = atari_dqn.read_logs(folder).episodes.score
+    training = episodes.tail(len(episodes) // 4).mean()
+    found = {f"final episodes {n + 1} to {n + 10}": scores[n : n + 10].mean() for n in (0, 10, 20)}
+    found |= {"all final episodes": scores.mean(), "the last quarter of the training episodes": training}
+    found["the mean of those two"] = (scores.mean() + training) / 2
     data = offline.load_data(folder)
     rewards = data.store.column("rewards", np.sort(data.rows))
-    found = {
-        f"final episodes {start + 1} to {start + 10}": scores[start : start + 10].mean()
-        for start in (0, 10, 20)
-    }
-    found |= {
-        "all final episodes": scores.mean(),
-        "last quarter of the training episodes": training.tail(len(training) // 4).mean(),
-    }
-    # The first steps are nearly random play.
-    rate = rewards[-len(rewards) // 4 :].mean() - rewards[:10_000].mean()
-    return found | {"reward per step in the last quarter": rate}
+    rate = rewards[-len(rewards) // 4 :].mean(), rewards[:10_000].mean()  # the first steps are nearly random
+    return {name: (each, run.random) for name, each in found.items()} | {"late reward per step": rate}
 
 
-def clarity(runs: list[Run], values: list[float]) -> float:
-    first, *_ = verdicts(
-        [replace(run, final_score=value, random=0) for run, value in zip(runs, values, strict=True)]
-    )
+def clarity(runs: list[Run], values: list[tuple[float, float | None]]) -> float:
+    pairs = zip(runs, values, strict=True)
+    first, *_ = verdicts([replace(run, final_score=score, random=random) for run, (score, random) in pairs])
     return abs(np.log(first.factor)) / np.log(first.interval[1] / first.factor)
 
 
 if __name__ == "__main__":
     runs = read_runs(sys.argv[1])
-    measures = [gains(run, Path(sys.argv[1], run.name)) for run in runs]
+    measures = [measures_of(run, Path(sys.argv[1], run.name)) for run in runs]
     for name in measures[0]:
         print(f"{name}: {clarity(runs, [each[name] for each in measures]):.2f}")

@@ -124,7 +124,7 @@ def test_new_and_restored_targets_and_an_optimiser_that_does_not_match():
 
 
 def test_fitting_one_step_lowers_its_error_without_retracing():
-    config = plain(**LIGHT | {"hidden": 16})
+    config = plain(**LIGHT | {"hidden": 16, "learning_rate": 5e-4})
     agent = DQN(config, FRAMES, build_network(config, FRAMES))
     frames = np.random.default_rng(0).integers(256, size=(2, *STACK_SHAPE), dtype=np.uint8)
     batch = BATCH._replace(observations=frames, next_observations=frames, discounts=np.float32([0, 0]))
@@ -136,8 +136,8 @@ def test_fitting_one_step_lowers_its_error_without_retracing():
 
 
 def test_the_nature_network_and_its_dueling_head():
-    plain = build_network(Config(preset="classic"), FRAMES)
-    assert plain.count_params() == 8224 + 32832 + 36928 + 1606144 + 513 * 3
+    nature = build_network(Config(preset="classic"), FRAMES)
+    assert nature.count_params() == 8224 + 32832 + 36928 + 1606144 + 513 * 3
     network = build_network(plain(architecture="mlp", hidden=4, dueling=True), ONE_HOT)
     network.get_layer("value").bias.assign([10])
     network.get_layer("advantages").bias.assign([1, 3])

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from helpers import plain
 
-from atari_dqn import DDPG, DQN, Hook, InputError, Losses, build_network, td_loss
+from atari_dqn import DDPG, DQN, Config, Hook, InputError, Losses, build_network, td_loss
 from atari_dqn.agents.heads.categorical import Categorical
 from atari_dqn.agents.heads.hl_gauss import HlGauss
 from atari_dqn.agents.heads.implicit import Implicit
@@ -316,7 +316,7 @@ def test_soap_turns_the_places_channels_and_outputs_of_a_feature_map_apart(chann
 
 
 def test_new_recipes_give_soap_the_real_number_of_channels():
-    config, spaces = plain(preset="long-v3", width=2, hidden=2), Spaces((84, 84, 4), ("a", "b"))
+    config, spaces = Config(preset="long-v3", width=2, hidden=2), Spaces((84, 84, 4), ("a", "b"))
     assert stock_network(config, spaces).channels == 64 and config.optimizer == "soap-v2"
 
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from helpers import plain, train
 
-from atari_dqn import ReplayBuffer, build_network
-from atari_dqn.agents.networks import plain_network
+from atari_dqn import ReplayBuffer
+from atari_dqn.agents.networks import stock_network
 from atari_dqn.agents.policy import Policy
 from atari_dqn.runs.log_files import DIAGNOSIS, read_log
 from atari_dqn.spaces import Spaces
@@ -17,10 +17,12 @@ SPACES = Spaces((1,), ("a", "b", "c"))
 
 @pytest.mark.parametrize("ticks, rewards_counted", [(5, 2), (100, 6)])
 def test_the_figures_of_a_network_and_a_replay_worked_by_hand(ticks, rewards_counted):
-    network = build_network(plain(architecture="mlp", hidden=4), SPACES)
-    network.set_weights([np.array([[1, 1, 0.01, -1]]), np.zeros(4), np.zeros((4, 3)), np.array([1, 8, 5])])
+    network = stock_network(plain(architecture="mlp", hidden=4), SPACES)
+    network.model.set_weights(
+        [np.array([[1, 1, 0.01, -1]]), np.zeros(4), np.zeros((4, 3)), np.array([1, 8, 5])]
+    )
     policy, replay = (
-        Policy(plain_network(network, SPACES)),
+        Policy(network),
         ReplayBuffer(plain(envs=2, gamma=0.5, replay_size=40), SPACES),
     )
     assert diagnose(policy, replay, 0) == Diagnosis()

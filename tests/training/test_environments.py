@@ -15,7 +15,7 @@ from helpers import Corridor, assert_same_run, flags, planned_new, tiny, train
 
 import atari_dqn
 from atari_dqn import Config, InputError
-from atari_dqn.config.checks import resolve
+from atari_dqn.config.merge import merge
 from atari_dqn.envs.environment import Environment
 from atari_dqn.launch.extras import Extras
 from atari_dqn.runs.folder import RunFolder
@@ -72,7 +72,7 @@ def test_a_masked_game_trains_resumes_and_evaluates(where, settings, tmp_path):
 )
 def test_a_board_does_not_take_xla_from_the_preset_for_vectors(given, xla):
     with atari_dqn.Environments(Config(envs=1), lambda: Squares("info")) as envs:
-        assert resolve(given, envs.spaces, {"online", "discrete"}, cores=1).xla == xla
+        assert merge("vector-v2", {}, {}, given, envs.spaces, {"online", "dqn"}).config.xla == xla
 
 
 def test_masks_are_obeyed_beside_pictures():

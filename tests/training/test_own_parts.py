@@ -12,9 +12,9 @@ from helpers import ROOT, TINY, Corridor, assert_same_run, outcome, stop_at, tin
 
 import atari_dqn
 from atari_dqn import DQN, InputError
-from atari_dqn.launch.own_parts import mark
 from atari_dqn.runs.log_files import read_log
 from atari_dqn.runs.status import run_info
+from atari_dqn.training.marks import mark
 
 import keras  # isort: skip
 
@@ -120,7 +120,7 @@ def test_an_own_agent_keeps_its_state_and_logs_its_values(tmp_path):
 @pytest.mark.parametrize(
     "parts, own, cause",
     [
-        ({}, {"a": 1}, "`own` has 'a'"),
+        ({}, {"a": 1}, "--own has 'a'"),
         ({"loss": lambda networks, batch, key, alpha: 0}, {"alhpa": 1}, "alpha"),
         ({"reward": lambda steps: 0}, {}, "must take .steps, rewards"),
         ({"loss": {"td": 3}}, {}, "must be a function"),

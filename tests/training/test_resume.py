@@ -26,7 +26,8 @@ import keras  # isort: skip
     "env, settings",
     [
         ("pong", {"sticky": 0.25, "architecture": "light"}),
-        ("qbert", {"sticky": 0.25, "architecture": "nature", "bfloat16": True}),
+        pytest.param("qbert", {"architecture": "nature", "bfloat16": True}, marks=pytest.mark.slow),
+        ("qbert", {"architecture": "light"}),
         pytest.param(
             "space_invaders",
             {"architecture": "impala", "update_every": 24},
