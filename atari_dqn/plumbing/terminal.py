@@ -66,7 +66,8 @@ class StatusLine:
         columns = BarColumn(bar_width=None), TextColumn("{task.description}")
         self._bar = Progress(*columns, console=self._console, auto_refresh=False, transient=True)
         self._task = self._bar.add_task("", total=1)
-        self._shown_at, self._width = time.monotonic(), 0
+        self._shown_at = time.monotonic()
+        self._display: Any = None
 
     @property
     def due(self) -> bool:
@@ -82,13 +83,15 @@ class StatusLine:
             self.say(text)
 
     def _overwrite(self, line: str) -> None:
-        """A notebook knows no other way to move the cursor than the carriage return."""
-        print(f"\r{line:{self._width}}", end="" if line else "\r", file=self._console.file, flush=True)
-        self._width = len(line)
+        """A display is replaced in the saved notebook too, where carriage returns would pile up."""
+        from IPython.display import display
+
+        if self._display:
+            self._display.update({"text/plain": line}, raw=True)
+        else:
+            self._display = display({"text/plain": line}, raw=True, display_id=True)
 
     def say(self, text: str) -> None:
-        if self._width:
-            self._overwrite("")
         self._console.print(text)
 
     def __enter__(self) -> Self:
@@ -100,5 +103,5 @@ class StatusLine:
     def __exit__(self, *_: object) -> None:
         if self._terminal:
             self._bar.stop()
-        elif self._width:
+        elif self._display:
             self._overwrite("")

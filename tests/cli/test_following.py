@@ -6,6 +6,7 @@ import shutil
 import sys
 import tomllib
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from helpers import ROOT, tiny, train
@@ -65,6 +66,14 @@ def test_a_notebook_gets_one_line_that_is_overwritten(monkeypatch):
     cell = type("OutStream", (io.StringIO,), {"__module__": "ipykernel.iostream"})()
     monkeypatch.setattr(sys, "stdout", cell)
     monkeypatch.setattr(terminal, "BAR_SECONDS", 1e-6)
+    shown = []
+    monkeypatch.setattr(
+        "IPython.display.display",
+        lambda data, **_: (
+            shown.append(lines := [data["text/plain"]])
+            or SimpleNamespace(update=lambda data, raw: lines.append(data["text/plain"]))
+        ),
+    )
     atari_dqn.train(tiny(steps=20), "run")
-    lines = [line for line in cell.getvalue().split("\n") if "█" in line]
-    assert len(lines) == 1 and lines[0].count("\r█") == 10
+    (lines,) = shown
+    assert sum("█" in line for line in lines) == 10 and lines[-1] == "" and "█" not in cell.getvalue()
