@@ -63,6 +63,12 @@ assert "tensorflow" not in sys.modules
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
+def test_a_command_that_played_a_game_ends_without_a_complaint_from_the_emulator():
+    words = "-m", "atari_dqn", "evaluate", "pong", "--episodes=1", "--max-episode-steps=5"
+    done = subprocess.run([sys.executable, *words], capture_output=True, text=True)
+    assert done.returncode == 0 and "leaked" not in done.stderr
+
+
 def test_every_public_name_resolves_and_is_documented():
     manual = (ROOT / "docs/python.md").read_text()
     for name in atari_dqn.__all__:

@@ -32,7 +32,9 @@ def load_tensorflow(device: str) -> None:
     hidden = [name for name in UNUSED_BY_US if is_command() and name not in sys.modules]
     sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
     try:
-        import_module("atari_dqn.agents")
+        # The import leaves tracebacks that are never collected. A generator cuts their link to our
+        # callers, whose emulators would otherwise outlive the exit, of which ale-py complains.
+        list(import_module(name) for name in ["atari_dqn.agents"])  # noqa: C400
     finally:
         for name in hidden:
             del sys.modules[name]
