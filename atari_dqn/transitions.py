@@ -41,6 +41,9 @@ class Batch(NamedTuple):
     weights: np.ndarray  # importance weights
     rows: np.ndarray  # which steps these are, counted from the first ever stored
     window: Window | None = None  # with the setting `window_steps`
+    # Only from `sample_chains`. Each transition of a chain leads to the next one's observation, and the last
+    # to this one. Until the learner fills them in, such a batch has no `next_observations`.
+    chain_ends: np.ndarray | None = None
 
 
 def empty_batch(spaces: Spaces, size: int, window_length: int) -> Batch:
@@ -59,6 +62,6 @@ def map_observations(batch: Any, change: Callable[[np.ndarray], Any]) -> Any:
     """The batch with the same change to each of its batches of observations."""
     if window := getattr(batch, "window", None):
         batch = batch._replace(window=window._replace(observations=tuple(map(change, window.observations))))
-    return batch._replace(
-        observations=change(batch.observations), next_observations=change(batch.next_observations)
-    )
+    names = "observations", "next_observations", "chain_ends"
+    seen = {name: getattr(batch, name, None) for name in names}
+    return batch._replace(**{name: change(each) for name, each in seen.items() if each is not None})

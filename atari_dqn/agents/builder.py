@@ -6,10 +6,12 @@ So one plain function is a network's forward pass and, run on `keras.Input`, the
 import copy
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import keras
 import numpy as np
+import tensorflow as tf
 from keras import layers
 
 from atari_dqn.agents.noisy import with_noise
@@ -28,17 +30,17 @@ class Builder:
     """First weights depend on the run's seed alone, and on the `number` of the network in its agent."""
 
     key: Any = None  # of the pass under way
+    precision = tf.float32  # of its convolutions; the weights stay float32
 
     def __init__(self, settings: NetworkSettings, spaces: Spaces, number: int = 0) -> None:
         self.settings, self.spaces = settings, spaces
-        self.precision = "mixed_bfloat16" if settings.bfloat16 else "float32"  # weights stay float32
         self.layers: dict[str, keras.Layer] = {}
         self.unexported: dict[str, keras.Variable] = {}  # what only learning needs
         self._rng = generator(settings.seed, Stream.WEIGHTS).spawn(number + 1)[number]
 
-    def keyed(self, key: Any) -> "Builder":
+    def for_pass(self, key: Any = None, precision: tf.DType = tf.float32) -> "Builder":
         same = copy.copy(self)
-        same.key = key
+        same.key, same.precision = key, precision
         return same
 
     def layer(self, name: str, kind: Callable[..., keras.Layer], *arguments: Any, **options: Any) -> Any:
@@ -49,13 +51,23 @@ class Builder:
     def hidden(self, name: str, kind: Callable[..., keras.Layer], *arguments: Any, **options: Any) -> Any:
         if name not in self.layers:
             options["kernel_initializer"] = keras.initializers.GlorotUniform(int(self._rng.integers(2**31)))
-        return self.layer(name, kind, *arguments, dtype=self.precision, **options)
+        return self.layer(name, kind, *arguments, **options)
 
     def convolution(
         self, name: str, filters: int, size: int, stride: int, padding: str = "valid", relu: bool = True
     ) -> Any:
         shape = filters * self.settings.width, size, stride, padding
-        return self.hidden(name, layers.Conv2D, *shape, activation="relu" if relu else None)
+        layer = self.hidden(name, layers.Conv2D, *shape, activation="relu" if relu else None)
+        return (
+            layer if self.precision == tf.float32 else partial(self.convolve, layer, layer.kernel, layer.bias)
+        )
+
+    def convolve(self, layer: layers.Conv2D, kernel: Any, bias: Any, x: Any) -> tf.Tensor:
+        """What the layer would compute with these weights, in the precision of this pass."""
+        x, kernel, bias = (tf.cast(each, self.precision) for each in (x, kernel, bias))
+        return layer.activation(
+            tf.nn.bias_add(tf.nn.conv2d(x, kernel, layer.strides, layer.padding.upper()), bias)
+        )
 
     def dense_layers(self, x: Any) -> Any:
         for number, width in enumerate(self.settings.hidden, 1):
@@ -78,11 +90,11 @@ class Builder:
             return x
         # Frozen, this layer is a mean and a variance per input that are saved with the weights.
         frozen = {"center": False, "scale": False, "trainable": False, "epsilon": EPSILON}
-        normalize = self.layer("normalize", layers.BatchNormalization, dtype=self.precision, **frozen)
+        normalize = self.layer("normalize", layers.BatchNormalization, **frozen)
         if alike:
             return normalize(x)
-        flat = normalize(self.layer("flat_input", layers.Flatten, dtype=self.precision)(x))
-        return self.layer("normalized", layers.Reshape, tuple(x.shape[1:]), dtype=self.precision)(flat)
+        flat = normalize(self.layer("flat_input", layers.Flatten)(x))
+        return self.layer("normalized", layers.Reshape, tuple(x.shape[1:]))(flat)
 
     def calibrate(self, start: keras.KerasTensor, inputs: np.ndarray) -> bool:
         """Centres and scales the input by this batch, unless trained weights have brought their own."""

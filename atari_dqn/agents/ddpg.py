@@ -1,7 +1,5 @@
 """Deep deterministic policy gradient (Lillicrap et al., 2016), for continuous actions."""
 
-from dataclasses import replace
-
 import keras
 import numpy as np
 import tensorflow as tf
@@ -10,7 +8,7 @@ from atari_dqn.agents.agent import Agent
 from atari_dqn.agents.exploration import Exploration, GaussianNoise
 from atari_dqn.agents.learner import Learner
 from atari_dqn.agents.network import Network
-from atari_dqn.agents.networks import as_network, build_critic, through_model
+from atari_dqn.agents.networks import as_layers, as_network, build_critic
 from atari_dqn.agents.objective import Objective
 from atari_dqn.agents.terms import Losses, Networks
 from atari_dqn.config.config import Config
@@ -30,7 +28,7 @@ class DDPG(Agent):
     ) -> None:
         # The critic reads the same batches, so the actor's frames get no preparation of their own.
         actor = as_network(network, config, spaces)
-        actor = replace(actor, forward=through_model(actor.model), prepare=np.asarray, arithmetic="layers")
+        actor = as_layers(actor, actor.model)
         self._critic = Objective(config, build_critic(config, spaces), {"td": self._critic_loss})
         self._actor = Objective(config, actor, {"climb": self._actor_loss}, weighted=False)
         learner = Learner(config, {"critic": self._critic, "actor": self._actor})

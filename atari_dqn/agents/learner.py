@@ -10,6 +10,7 @@ import tensorflow as tf
 
 from atari_dqn.agents.compiled import Compiled
 from atari_dqn.agents.hooks.average import average
+from atari_dqn.agents.losses import successors
 from atari_dqn.agents.objective import Objective
 from atari_dqn.agents.variables import OF_A_TERM
 from atari_dqn.config.groups import LearningSettings
@@ -102,6 +103,10 @@ class Learner:
 
     def _update(self, batch: Any, learning_rate: tf.Tensor) -> tuple[Any, ...]:
         key = self._key.assign_add([0, 1]) - [0, 1]
+        if (ends := getattr(batch, "chain_ends", None)) is not None:  # computed only if a term uses them
+            batch = batch._replace(
+                next_observations=tf.nest.map_structure(successors, batch.observations, ends)
+            )
         (loss, losses), *_ = [each.descend(batch, key, learning_rate) for each in self.objectives.values()]
         logged = {name: tf.reduce_mean(tf.cast(each, tf.float32)) for name, each in losses.logged.items()}
         return loss, losses.td_errors, tf.reduce_mean(losses.q), logged

@@ -36,3 +36,9 @@ def huber(errors: tf.Tensor) -> tf.Tensor:
 def conservative_penalty(q_values: tf.Tensor, actions: tf.Tensor) -> tf.Tensor:
     """Pushes all Q-values down and the logged action's up (Kumar et al., 2020), for logged data."""
     return tf.reduce_logsumexp(q_values, axis=1) - of_actions(q_values, actions)
+
+
+def successors(of_transitions: tf.Tensor, of_ends: tf.Tensor) -> tf.Tensor:
+    """Each transition's next state, from the states (B, ...) in C chains and those at their ends (C, ...)."""
+    by_chain = tf.reshape(of_transitions, (of_ends.shape[0], -1, *of_ends.shape[1:]))
+    return tf.reshape(tf.concat([by_chain[:, 1:], of_ends[:, None]], axis=1), of_transitions.shape)

@@ -19,9 +19,10 @@ class Network:
     model: keras.Model
     spaces: Spaces
     head: Head
-    forward: Callable[[Any, tf.Tensor | None, bool], Outputs]  # from inputs, a key and `training`
+    forward: Callable[[Any, tf.Tensor | None, bool], Outputs]  # from the torso's output, a key and `training`
     variables: dict[str, tf.Variable]  # those of the model in its order, and then any that it leaves out
     sources: list[keras.Variable]  # the same, as the layers know them
+    torso: Callable[[Any, bool], Any] = lambda inputs, training: inputs  # a plain model is all `forward`
     prepare: Callable[[np.ndarray], np.ndarray] = np.asarray  # work that is cheaper outside TensorFlow
     arithmetic: str = "layers"  # another name may give other last bits
     calibrate: Callable[[np.ndarray], bool] = lambda inputs: False  # says whether it changed a variable
@@ -35,16 +36,24 @@ class Network:
         masked_frames = self.spaces.frames and self.spaces.masked
         return (inputs, observations[:, FRAME_SIZE:, :, -1]) if masked_frames else inputs
 
-    def outputs(self, inputs: Any, key: tf.Tensor | None = None, training: bool = False) -> Outputs:
-        """Without a `key`, nothing in a stock network is random."""
+    def feature_map(self, inputs: Any, training: bool = False) -> tf.Tensor:
+        """What the torso makes of the inputs."""
+        with self.in_use():
+            return self.torso(inputs[0] if self.spaces.frames and self.spaces.masked else inputs, training)
+
+    def outputs(
+        self, inputs: Any, key: tf.Tensor | None = None, training: bool = False, feature_map: Any = None
+    ) -> Outputs:
+        """Without a `key`, nothing in a stock network is random. A `feature_map` stands in for the torso."""
         spaces = self.spaces
+        feature_map = self.feature_map(inputs, training) if feature_map is None else feature_map
         allowed: Any = ~np.isin(range(spaces.outputs), spaces.unseen)
         if spaces.masked:
-            inputs, flags = inputs if spaces.frames else (inputs, inputs[:, -spaces.outputs :])
+            flags = inputs[1] if spaces.frames else inputs[:, -spaces.outputs :]
             flags = keras.ops.reshape(flags, (-1, np.prod(flags.shape[1:])))[:, : spaces.outputs] > 0
             allowed = flags & (allowed | ~tf.reduce_any(flags & allowed, axis=1, keepdims=True))
         with self.in_use():
-            outputs = self.forward(inputs, key, training)
+            outputs = self.forward(feature_map, key, training)
         # With the worst value for forbidden actions, no policy, target rule or loss needs to know of masks.
         masks = spaces.masked or spaces.unseen
         return outputs._replace(q=tf.where(allowed, outputs.q, FORBIDDEN)) if masks else outputs

@@ -9,6 +9,7 @@ from typing import Any
 
 import keras
 import numpy as np
+import tensorflow as tf
 from keras import layers
 
 from atari_dqn.agents.builder import Builder, keras_defaults, require_stock_keras
@@ -16,6 +17,7 @@ from atari_dqn.agents.heads import Head, Outputs
 from atari_dqn.agents.heads.actor import Actor, rescaled
 from atari_dqn.agents.heads.scalar import Scalar
 from atari_dqn.agents.network import Network
+from atari_dqn.agents.runtime import bfloat16_is_fast
 from atari_dqn.agents.variables import variable_names
 from atari_dqn.config.groups import NetworkSettings
 from atari_dqn.config.parts import TORSOS
@@ -41,15 +43,20 @@ def stock_network(settings: NetworkSettings, spaces: Spaces, model: keras.Model 
         builder.layers |= {name: model.get_layer(name) for name in builder.layers}
     else:
         model = built
+    shortcuts = getattr(torso, "SHORTCUTS", {})
+    rounds = settings.bfloat16 and spaces.frames and bfloat16_is_fast()
+    # Only updates are rounded, so that a policy plays alike on every machine.
+    in_training = builder.for_pass(precision=tf.bfloat16 if rounds else tf.float32)
     return _network(
         model,
         spaces,
         head,
-        lambda x, key, training: _top(head, torso.build(x, builder), builder.keyed(key)),
+        partial(_keyed_top, head, builder),
         builder,
+        torso=lambda x, training: torso.build(x, in_training if training else builder),
         calibrate=partial(builder.calibrate, model.inputs[0]),
         channels=feature_map.shape[-1] if len(feature_map.shape) > 2 else 0,
-        **getattr(torso, "shortcuts", lambda settings: {})(settings),
+        **shortcuts | ({"arithmetic": "bfloat16"} if rounds else {}),
     )
 
 
@@ -94,11 +101,10 @@ def build_custom(factory: NetworkFactory, settings: NetworkSettings, spaces: Spa
     if not given:
         return plain_network(model, spaces)
     torso = keras.Model(model.inputs[0], given[0])
-
-    def forward(x: Any, key: Any, training: bool) -> Outputs:
-        return _top(head, torso(x, training=training), builder.keyed(key))
-
-    return _network(model, spaces, head, forward, builder)
+    forward = partial(_keyed_top, head, builder)
+    return _network(
+        model, spaces, head, forward, builder, torso=lambda x, training: torso(x, training=training)
+    )
 
 
 def as_network(network: Network | keras.Model, settings: NetworkSettings, spaces: Spaces) -> Network:
@@ -129,10 +135,16 @@ def _is_stock(model: keras.Model) -> bool:
 
 
 def plain_network(model: keras.Model, spaces: Spaces) -> Network:
-    return _network(model, spaces, Scalar(NetworkSettings()), through_model(model))
+    return _network(model, spaces, Scalar(NetworkSettings()), _through_model(model))
 
 
-def through_model(model: keras.Model) -> Callable[..., Outputs]:
+def as_layers(network: Network, model: keras.Model) -> Network:
+    """The network as its Keras model computes it, with no shortcut."""
+    plain: dict[str, Any] = {"torso": Network.torso, "prepare": lambda inputs: inputs, "arithmetic": "layers"}
+    return replace(network, forward=_through_model(model), **plain)
+
+
+def _through_model(model: keras.Model) -> Callable[..., Outputs]:
     return lambda x, key, training: Outputs(None, q := model(as_taken(model, x), training=training), q)
 
 
@@ -167,6 +179,10 @@ def _torso(builder: Builder) -> tuple[Any, Any, Any]:
 
 def _top(head: Head, feature_map: Any, builder: Builder) -> Outputs:
     return head.outputs(builder.layer("flatten", layers.Flatten)(feature_map), builder)
+
+
+def _keyed_top(head: Head, builder: Builder, feature_map: Any, key: Any, training: bool) -> Outputs:
+    return _top(head, feature_map, builder.for_pass(key))
 
 
 def _network(

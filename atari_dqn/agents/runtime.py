@@ -1,5 +1,6 @@
 """TensorFlow's threads and device. Neither can change once it has initialised, as in a notebook."""
 
+import os
 from contextlib import suppress
 
 import keras
@@ -7,7 +8,8 @@ import tensorflow as tf
 
 from atari_dqn.agents.variables import named_layers
 from atari_dqn.plumbing.errors import InputError
-from atari_dqn.plumbing.machine import keep_freed_memory
+from atari_dqn.plumbing.machine import cpu_flags, keep_freed_memory
+from atari_dqn.plumbing.startup import ONEDNN
 from atari_dqn.plumbing.stderr import silenced
 
 on_device = tf.device
@@ -37,6 +39,12 @@ def start_tensorflow(threads: int, device: str, overlap: bool = False) -> tuple[
     if on_gpu:
         tf.config.experimental.enable_op_determinism()
     return tf.config.threading.get_intra_op_parallelism_threads(), "GPU:0" if on_gpu else "CPU:0"
+
+
+def bfloat16_is_fast() -> bool:
+    """It takes oneDNN and a processor with instructions for it. Elsewhere it is many times slower."""
+    on_cpu = not tf.config.get_visible_devices("GPU")
+    return on_cpu and os.environ.get(ONEDNN) != "0" and bool(cpu_flags() & {"avx512_bf16", "amx_bf16"})
 
 
 def refuse_inexact_xla(model: keras.Model, device: str) -> None:

@@ -34,6 +34,12 @@ def refuse_unfit(config: Config, spaces: Spaces, online: bool, own_network: bool
 def _refuse_clashing_parts(config: Config) -> None:
     if config.reset_every and config.average:
         raise InputError("An average would mix the weights from before and after a reset. Add --average 0.")
+    if config.batch_size % config.chain:
+        raise InputError(
+            f"--chain {config.chain} must divide --batch-size {config.batch_size}. Change either."
+        )
+    if config.td_lambda < 1 and config.chain > 1:
+        raise InputError("--td-lambda does not end its returns where a chain goes on. Add --chain 1.")
     if config.td_lambda < 1 and config.anneal_steps and config.first_n_step != config.n_step:
         raise InputError(
             f"--td-lambda mixes a fixed number of steps, so n cannot be annealed. "

@@ -129,6 +129,9 @@ class ReplaySettings(Clock):
     )
     first_n_step: PositiveCount = setting(12, "n_step at the start of that time", needs="online", le=100)
     first_gamma: float = setting(0.97, "gamma at the start of that time", needs="online", ge=0, lt=1)
+    chain: PositiveCount = setting(
+        1, "transitions that are drawn in a row, each from where the last ends", needs="dqn online", le=32
+    )
     window_steps: Count = setting(
         0,
         "consecutive steps that come with each transition, for a loss that needs them",
@@ -164,8 +167,9 @@ class ReplaySettings(Clock):
 
     @property
     def reach(self) -> int:
-        """The most consecutive steps that one transition can need."""
-        return max(self.n_step, self.first_n_step if self.anneal_steps else 0, self.window_steps)
+        """The most consecutive steps that one transition, or one chain of them, can need."""
+        n_step = max(self.n_step, self.first_n_step if self.anneal_steps else 0)
+        return (self.chain - 1) * n_step + max(n_step, self.window_steps)
 
 
 class NetworkSettings(Seeded):
@@ -189,8 +193,7 @@ class NetworkSettings(Seeded):
     layer_norm: bool = setting(True, "normalise the output of each dense layer")
     normalize: bool = setting(True, "centre and scale the input by the first batch")
     bfloat16: bool = setting(
-        False,
-        "compute hidden layers in bfloat16: faster for nature, if the processor has instructions for it",
+        False, "learn with convolutions in bfloat16, at each launch whose processor has instructions for it"
     )
 
     @property
@@ -215,6 +218,9 @@ class LearningSettings(Clock):
     adam_epsilon: float = setting(1e-6, "the optimiser's epsilon", gt=0)
     max_grad_norm: float = setting(0.0, "limit of the gradient's global norm; 0 is off", ge=0)
     double: bool = setting(True, "double Q-learning targets", needs="dqn")
+    shared_torso: bool = setting(
+        False, "let the target network use the online network's torso, which saves passes", needs="dqn"
+    )
     munchausen: Probability = setting(
         0.5, "share of an action's disadvantage that is taken off its reward; 0 is off", needs="dqn"
     )

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 from contextlib import redirect_stdout
-from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -55,12 +54,14 @@ def _function(policy: Policy) -> Any:
     """A batch of `observations` in, and `outputs` out: Q-values with the action mask applied, or actions."""
     import tensorflow as tf
 
-    from atari_dqn.agents.networks import through_model
+    from atari_dqn.agents.networks import as_layers
 
-    for layer in policy.network.layers:  # neither runtime computes in bfloat16, and the weights are float32
+    for (
+        layer
+    ) in policy.network.layers:  # earlier releases saved layers in bfloat16, which neither runtime has
         layer.dtype_policy = layer.variable_dtype
     spaces = policy.spaces
-    network = replace(policy.source, forward=through_model(policy.network), prepare=lambda inputs: inputs)
+    network = as_layers(policy.source, policy.network)
     observations = tf.TensorSpec((None, *spaces.observation_shape), spaces.observation_dtype, "observations")
     return tf.function(
         lambda observations: {"outputs": network(network.pack(observations))},

@@ -68,6 +68,8 @@ def environment_layer(findings: Findings, user: Layer, parts: dict[str, Any]) ->
     layer = dict(findings.settings)
     if findings.changes_rewards and not user.get("clip_rewards"):
         layer |= {"clip_rewards": False, "reward_limit": 1}  # its sign would make a point of any small bonus
+    if "agent" in parts:
+        layer["chain"] = 1  # it may read or rearrange its batches
     if "network" in parts and "head" not in inspect.signature(parts["network"]).parameters:
         layer |= {"head": "auto", "quantiles": 0, "noisy": False}
     return layer

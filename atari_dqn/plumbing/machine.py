@@ -89,6 +89,11 @@ def cpu_name() -> str:
     return _cpu_facts().get("model name", platform.machine())
 
 
+def cpu_flags() -> set[str]:
+    """The optional instructions that an x86 processor has."""
+    return set(_cpu_facts().get("flags", "").split())
+
+
 def cpu_kind() -> str:
     """Arm processors have no name, and virtual machines give one name to several generations."""
     if sys.platform == "darwin":

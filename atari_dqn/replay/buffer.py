@@ -1,10 +1,13 @@
 """The replay buffer: a store of steps, a sampler, and the making of transitions."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from atari_dqn.config.config import Config
 from atari_dqn.plumbing.errors import InputError
 from atari_dqn.plumbing.state import State
+from atari_dqn.replay.chains import assemble_chains
 from atari_dqn.replay.returns import assemble, horizon_at, window
 from atari_dqn.replay.samplers import PrioritizedSampler, UniformSampler
 from atari_dqn.replay.store import StepStore
@@ -46,16 +49,31 @@ class ReplayBuffer:
 
     def sample(self, size: int, step: int = 0) -> Batch:
         """Draws transitions. The run's `step` anneals n, gamma and the importance weights."""
+        return self.gather(*self._draw(size, step), step)
+
+    def sample_chains(self, size: int, step: int) -> Batch:
+        """Draws so many transitions, in chains of `config.chain`. A chain weighs what its first one does."""
+        return self._gather(assemble_chains, *self._draw(size // self._config.chain, step), step)
+
+    def _draw(self, size: int, step: int) -> tuple[np.ndarray, np.ndarray]:
         if not self._ready:
             raise InputError("The replay holds no whole transition yet. Add at least n_step ticks first.")
         self.typical_reward.renew()
-        return self.gather(*self._sampler.draw(self._ready, size, step), step)
+        return self._sampler.draw(self._ready, size, step)
 
     def gather(self, rows: np.ndarray, weights: np.ndarray, step: int = 0) -> Batch:
         """The batch with these rows and weights."""
+        return self._gather(assemble, rows, weights, step)
+
+    def gather_chains(self, rows: np.ndarray, weights: np.ndarray, step: int) -> Batch:
+        """The same for a batch of chains."""
+        firsts = slice(None, None, self._config.chain)
+        return self._gather(assemble_chains, rows[firsts], weights[firsts], step)
+
+    def _gather(self, make: Callable[..., Batch], rows: np.ndarray, weights: np.ndarray, step: int) -> Batch:
         horizon, length = horizon_at(self._config, step), self._config.window_length
-        batch = assemble(self._store, horizon, rows, weights)
-        return batch._replace(window=window(self._store, horizon, rows, length)) if length else batch
+        batch = make(self._store, horizon, rows, weights)
+        return batch._replace(window=window(self._store, horizon, batch.rows, length)) if length else batch
 
     def with_hindsight(self, size: int, step: int) -> Batch | None:
         """Recent transitions that last until the discount has nearly run out, if there are any yet."""
@@ -69,8 +87,8 @@ class ReplayBuffer:
 
     def update_priorities(self, rows: np.ndarray, td_errors: np.ndarray) -> None:
         """Takes a batch's `rows` and the TD errors of learning from it. Uniform replay ignores them."""
-        still_here = rows >= self._store.oldest
-        self._sampler.update(rows[still_here], td_errors[still_here])
+        ready = (self._ready.start <= rows) & (rows < self._ready.stop)  # a chain may reach beyond them
+        self._sampler.update(rows[ready], td_errors[ready])
 
     def save(self) -> State:
         """The arrays are views of the buffer, not copies: write them before adding more steps."""

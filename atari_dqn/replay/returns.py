@@ -52,21 +52,19 @@ def spans(store: StepStore, settings: ReplaySettings, starts: np.ndarray, length
 
 def assemble(store: StepStore, settings: ReplaySettings, rows: np.ndarray, weights: np.ndarray) -> Batch:
     """The n-step transitions that start at `rows`."""
+    lengths, returns, discounts = n_step_returns(store, settings, rows)
+    first, last = _observations(store, rows, lengths[None])
+    return Batch(first, store.column("actions", rows), returns, discounts, last, weights, rows)
+
+
+def n_step_returns(store: StepStore, settings: ReplaySettings, rows: np.ndarray) -> tuple[np.ndarray, ...]:
+    """For each transition: how many steps it takes, its return, and the discount of what follows."""
     span = spans(store, settings, rows, settings.n_step)
     lengths = span.counted.sum(axis=0)
     kept = np.vstack([np.ones(len(rows)), span.kept]).cumprod(axis=0)  # before each step, and after the last
     returns = (settings.gamma ** np.arange(settings.n_step)[:, None] * kept[:-1] * span.rewards).sum(axis=0)
     discounts = settings.gamma**lengths * kept[-1]
-    first, last = _observations(store, rows, lengths[None])
-    return Batch(
-        observations=first,
-        actions=store.column("actions", rows),
-        returns=returns.astype(np.float32),
-        discounts=discounts.astype(np.float32),
-        next_observations=last,
-        weights=weights,
-        rows=rows,
-    )
+    return lengths, returns.astype(np.float32), discounts.astype(np.float32)
 
 
 def window(store: StepStore, settings: ReplaySettings, rows: np.ndarray, length: int) -> Window:

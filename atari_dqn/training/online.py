@@ -37,6 +37,9 @@ class OnlineLoop(Loop):
         self._reward_keeper = reward.func if isinstance(reward, partial) else reward  # it has any state
         # The first batch is drawn a tick ahead, and needs n ticks in the replay.
         self._warmup = max(config.warmup_steps, (config.reach + 1) * config.envs)
+        chained = config.chain > 1
+        self._sample = self.replay.sample_chains if chained else self.replay.sample
+        self._gather = self.replay.gather_chains if chained else self.replay.gather
         self._draws_aside = envs.workers and usable_cores() > BUSY_CORES
         self._sampler_thread = ThreadPoolExecutor(1, "sampler")
         self._chosen: Callable[[], np.ndarray] | None = None  # the actions of a tick that was broken off
@@ -60,7 +63,8 @@ class OnlineLoop(Loop):
 
         self.update = learning.result() if learning else None  # the join
         if batch and self.update:
-            replay.update_priorities(batch.rows, self.update.td_errors)
+            real = batch.weights > 0  # and not what fills up a chain
+            replay.update_priorities(batch.rows[real], self.update.td_errors[real])
         replay.add(steps, self._reward and self._shaped(self._reward, steps))
         self.finished, self.infos = envs.finished, envs.infos
         self._end_tick()
@@ -71,7 +75,7 @@ class OnlineLoop(Loop):
 
     def _start_drawing(self) -> Callable[[], StagedBatch | None]:
         """A thread gains nothing while an emulator here holds Python's lock, or without a free core."""
-        draw = partial(self._draw, self.replay.sample, self.step + self.steps_per_tick)
+        draw = partial(self._draw, self._sample, self.step + self.steps_per_tick)
         return self._sampler_thread.submit(draw).result if self._draws_aside else draw
 
     def workers_cpu_seconds(self) -> float:
@@ -116,9 +120,9 @@ class OnlineLoop(Loop):
             self._break_off(np.asarray(broken_off["actions"]), update)
             self._staged = drawn and StagedBatch(**drawn, learn=lambda: update)
         elif replay_state["layout"][0] == config.replay_size:
-            self._restore_batch(state, partial(replay.gather, step=self.step))
+            self._restore_batch(state, partial(self._gather, step=self.step))
         else:  # the rows that were drawn may be gone
-            self._staged = self._draw(replay.sample, self.step)
+            self._staged = self._draw(self._sample, self.step)
         if cut:
             cause = "went another way when played again" if config.restore_envs else "were not restored"
             log.warning("This resume is not exact: %d open episodes %s, so new ones start.", len(cut), cause)

@@ -4,7 +4,7 @@
 
 Each variant trains in a process of its own. They take turns of a second or two, because a shared machine's
 speed drifts within a minute. `ratio` is to the first variant, or to Stable-Baselines3 (see sb3.py), within
-each round. `cpu_ms` is the CPU time of a step, without any workers.
+each round. `cpu_ms` is the CPU time of a step, without any workers. Under `taskset -c 0` there are none.
 With @TREE, a variant runs on the checkout of another version in that folder. Run it on an idle machine.
 """
 
@@ -26,12 +26,15 @@ from turns import Turns
 import atari_dqn
 
 WARMUP = 384  # a whole number of ticks for every variant
+SETTLED = 3_072  # steps, by which every variant learns
 CLASSIC = {"preset": "classic", "epsilon": 0.05, "replay_size": "100k"}
 SLEEPY = {"preset": "fast-v3", "env": "", "update_every": "1e9"}  # it never learns
 VARIANTS: dict[str, dict[str, Any]] = {
     "classic": CLASSIC,
     "classic-single": CLASSIC | {"double": False},
     "fast-v3": {"preset": "fast-v3"},
+    "shared": {"preset": "fast-v3", "shared_torso": True, "bfloat16": True},
+    "chains": {"preset": "fast-v3", "shared_torso": True, "bfloat16": True, "chain": 4},
     "long-v3": {"preset": "long-v3"},
     "sleepy-1": SLEEPY | {"workers": 1},
     "sleepy-16": SLEEPY | {"workers": 16},
@@ -59,7 +62,11 @@ def train_in_turns(variant: str, game: str) -> None:
     turns, steps = Turns(), WARMUP // 2 if variant.startswith(("classic", "long")) else 2 * WARMUP
 
     def take_turns(progress: Any) -> bool:
-        return progress.step >= 2 * WARMUP and not progress.step % steps and not turns.next(steps)
+        return (
+            progress.step >= (SETTLED if steps > WARMUP else 2 * WARMUP)
+            and not progress.step % steps
+            and not turns.next(steps)
+        )
 
     settings = VARIANTS[variant] | {"warmup_steps": WARMUP, "eval_every": 0, "checkpoint_seconds": 0}
     settings |= {} if "env" in settings else {"env": game, "sticky": 0}

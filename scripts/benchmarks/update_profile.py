@@ -44,7 +44,7 @@ def by_operation(work: Callable[[], object]) -> dict[str, float]:
             node, _, operation = plane.event_metadata[event.metadata_id].name.rpartition(":")
             if node and operation.strip("_").isalnum() and not node.endswith(":"):
                 totals[operation] += event.duration_ps / 1e9 / REPEATS
-    return {name: round(total, 2) for name, total in Counter(totals).most_common(14)}
+    return {name: round(total, 2) for name, total in Counter(totals).most_common(20)}
 
 
 def main() -> None:
@@ -53,14 +53,16 @@ def main() -> None:
     envs = Environments(config)
     replay, network = ReplayBuffer(config, envs.spaces), build_network(config, envs.spaces)
     agent = DQN(config, envs.spaces, network)
-    for _ in range(40):
+    for _ in range(60):
         replay.add(envs.step(agent.act(envs.observations, 0)))
-    learn = agent.stage(replay.sample(config.batch_size), config.warmup_steps + 1000, 1)
+    sample = replay.sample_chains if config.chain > 1 else replay.sample
+    learn = agent.stage(sample(config.batch_size, 0), config.warmup_steps + 1000, 1)
 
-    # Multiply-adds: three forward passes, and a backward pass that costs two, or one in the first layer.
+    # Multiply-adds: the forward passes, and a backward pass that costs two, or one in the first layer.
+    passes = 2 + (1 + 1 / config.chain if config.shared_torso else 3)
     layers = [layer for layer in network.layers if layer.trainable and hasattr(layer, "kernel")]
     forward = [np.prod(layer.kernel.shape) * np.prod(layer.output.shape[1:-1]) for layer in layers]
-    flops = 2 * config.batch_size * (5 * sum(forward) - forward[0])
+    flops = 2 * config.batch_size * (passes * sum(forward) - forward[0])
     matrix = tf.ones((1024, 1024))
     flops_per_ms = 2 * 1024**3 / milliseconds(lambda: (matrix @ matrix).numpy())
     figures = {

@@ -1,5 +1,7 @@
 """A network as it learns, against the Keras model that is exported from it."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from helpers import LIGHT, plain
@@ -53,6 +55,23 @@ def test_the_fast_form_gives_the_same_values_and_gradients(settings):
     ):
         np.testing.assert_allclose(ours, saved, atol=2e-4 * np.abs(saved).max())
         assert np.abs(saved).max() > 0
+
+
+@pytest.mark.parametrize("architecture", ["deep", "nature"])
+def test_bfloat16_rounds_updates_alone_and_only_where_the_processor_has_it(architecture, monkeypatch):
+    config = plain(hidden=8, architecture=architecture, normalize=True, bfloat16=True)
+    model, results = random_network(config), {}
+    for flags in "avx2", "avx512_bf16":
+        monkeypatch.setattr("atari_dqn.agents.runtime.cpu_flags", {flags}.copy)
+        view = as_network(model, config, SPACES)
+        inputs = view.pack(FRAMES)
+        results[flags] = view(inputs), *values_and_gradients(model, partial(view, inputs, training=True))
+        assert (view.arithmetic == "bfloat16") == ("bf16" in flags)
+    (played, *exact), (played_alike, *rounded) = results.values()
+    assert (played.numpy() == played_alike).numpy().all() and (played.numpy() == exact[0]).numpy().all()
+    for ours, theirs in zip(rounded, exact, strict=True):
+        assert ours.dtype == tf.float32 and 0 < np.linalg.norm(ours - theirs) < 0.2 * np.linalg.norm(theirs)
+    assert {layer.compute_dtype for layer in model.layers} == {"float32"}
 
 
 def test_the_pooled_network_gives_the_same_values_when_it_is_called_directly():

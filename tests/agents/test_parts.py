@@ -15,7 +15,7 @@ from atari_dqn.agents.heads.quantile import Quantile
 from atari_dqn.agents.held_actions import HeldEpsilonGreedy
 from atari_dqn.agents.lambda_returns import lambda_returns
 from atari_dqn.agents.losses import conservative_penalty, subkey
-from atari_dqn.agents.networks import stock_network
+from atari_dqn.agents.networks import build_custom, stock_network
 from atari_dqn.agents.noisy import with_noise
 from atari_dqn.agents.optimizers.soap import Soap
 from atari_dqn.agents.targets.munchausen import munchausen
@@ -59,6 +59,27 @@ def test_double_q_chooses_by_the_online_mean_and_takes_the_targets_quantiles(dou
     state["variables"]["q target"]["flat_quantiles/bias"][:] = 50, 50, -1, 6
     agent.restore(state)
     assert agent.learn(BATCH).td_errors == [td_error]
+
+
+@pytest.mark.parametrize("shared_torso, scale", [(True, 1), (False, 10)])
+def test_a_shared_torso_serves_the_targets_dense_layers_and_a_chain_leads_on(shared_torso, scale):
+    def factory(spaces, head):
+        seen = keras.Input((2,))
+        return keras.Model(seen, head(keras.layers.Dense(2, use_bias=False, name="torso")(seen)))
+
+    config = plain(hidden=2, shared_torso=shared_torso)
+    agent = DQN(config, SPACES, build_custom(factory, config, SPACES))
+    state = agent.save()
+    for network, factors in ("q online", (1, 1, 1)), ("q target", (10, 1, [2, 3])):
+        for layer, factor in zip(("torso", "dense1", "q_values"), factors, strict=True):
+            state["variables"][network][f"{layer}/kernel"][:] = np.eye(2) * factor
+    agent.restore(state)
+    # Two chains. The online Q-values are the observation, so the larger feature is chosen.
+    seen, ends = np.float32([[1, 0], [4, 5], [2, 0], [7, 6]]), np.float32([[9, 8], [0, 1]])
+    ones = np.ones(4, np.float32)
+    batch = Batch(seen, np.zeros(4, np.int32), ones, ones / 2, None, ones, np.arange(4), chain_ends=ends)
+    values = scale * np.array([3 * 5, 2 * 9, 2 * 7, 3 * 1])
+    np.testing.assert_allclose(agent.learn(batch).td_errors, 1 + 0.5 * values - [1, 4, 2, 7])
 
 
 THREE_ATOMS = plain(atoms=3, largest_return=2)  # -2, 0 and 2
@@ -330,6 +351,15 @@ def test_both_ends_of_a_transition_are_shifted_alike():
     assert set(zip(rows - 40, columns - 50, strict=True)) == set(itertools.product(range(-2, 3), repeat=2))
     assert (batch.observations[np.arange(300), rows, columns] == [1, 2, 3, 4]).all()
     np.testing.assert_array_equal(batch.next_observations, 2 * batch.observations)
+
+
+def test_a_whole_chain_is_shifted_alike():
+    frames = np.zeros((60, 84, 84, 4), np.uint8)
+    frames[:, 40, 50] = 1
+    chains = BATCH._replace(observations=frames, next_observations=None, chain_ends=frames[:20])
+    batch = shift(chains, np.random.default_rng(0), 2)
+    np.testing.assert_array_equal(batch.observations, batch.chain_ends.repeat(3, axis=0))
+    assert len(np.unique(batch.chain_ends, axis=0)) > 5
 
 
 def test_held_actions_last_and_then_give_way_to_the_greedy_one():

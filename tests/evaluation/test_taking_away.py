@@ -29,7 +29,6 @@ POOLED = {
     "quantiles": 3,
     "munchausen_temperature": 0.5,
 }  # whose targets are never all 0
-ROUNDED = POOLED | {"bfloat16": True}
 
 
 def test_one_file_knows_its_game_and_opens_in_plain_keras(cli, pong_run):
@@ -54,11 +53,11 @@ def test_a_bare_released_model_needs_its_game(cli):
 
 @pytest.mark.parametrize(
     "env, settings",
-    [(None, {}), ("boxing", POOLED), ("boxing", ROUNDED), ("Taxi-v4", {}), ("Pendulum-v1", {})],
+    [("boxing", None), ("pong", None), ("boxing", POOLED), ("Taxi-v4", {}), ("Pendulum-v1", {})],
 )
 def test_other_runtimes_give_the_same_outputs(env, settings):
-    path = train("run", env, steps=40, **settings).run if env else "boxing"
-    with atari_dqn.Environments(plain(env=env or "boxing", envs=1, action_masks=env == "Taxi-v4")) as envs:
+    path = train("run", env, steps=40, **settings).run if settings is not None else env
+    with atari_dqn.Environments(plain(env=env, envs=1, action_masks=env == "Taxi-v4")) as envs:
         rng = np.random.default_rng(0)
         for _ in range(30):
             envs.step([envs.spaces.random_action(rng, envs.observations[0])])
@@ -70,7 +69,7 @@ def test_other_runtimes_give_the_same_outputs(env, settings):
     interpreter.set_tensor(interpreter.get_input_details()[0]["index"], observations)
     interpreter.invoke()
     lite = interpreter.get_tensor(interpreter.get_output_details()[0]["index"])
-    rounding = 0.05 * np.abs(expected).max() if "bfloat16" in settings else 1e-5
+    rounding = 0.05 * np.abs(expected).max() if env == "pong" else 1e-5  # its layers are bfloat16
     for outputs in session.run(["outputs"], {"observations": observations})[0], lite:
         np.testing.assert_allclose(outputs, expected, rtol=1e-3, atol=rounding)
     assert expected.any()

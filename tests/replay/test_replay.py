@@ -112,6 +112,45 @@ def test_every_transition_equals_a_naive_reference_through_wraps_cuts_and_restor
                 assert np.array_equal(seen_then[index], step["next_observations"])
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_a_chain_holds_the_transitions_that_follow_each_other_in_one_episode(seed):
+    rng, envs, n_step, chain = np.random.default_rng(seed), 1 + seed % 3, 1 + seed % 4, 3
+    lives = {"life_loss_terminal": True, "life_loss_discount": 0.5 * (seed % 2), "prioritized": seed > 3}
+    config = plain(envs=envs, n_step=n_step, chain=chain, replay_size=16 * envs, gamma=0.9, **lives)
+    replay, history, seen = ReplayBuffer(config, VECTORS), [], rng.random((envs, 1), np.float32)
+    fillers = 0
+    for tick in range(80):
+        flags, (reached, fresh) = rng.random((3, envs)) < 0.1, rng.random((2, envs, 1), np.float32)
+        steps = Steps(seen, rng.integers(2, size=envs), rng.normal(size=envs), reached, *flags)
+        replay.add(steps)
+        history += [{name: column[env] for name, column in steps._asdict().items()} for env in range(envs)]
+        seen = np.where((flags[0] | flags[1])[:, None], fresh, reached)
+        if tick + 1 < chain * n_step:
+            continue
+        batch = replay.sample_chains(4 * chain, 0)
+        np.testing.assert_equal(replay.gather_chains(batch.rows, batch.weights, 0), batch)
+        replay.update_priorities(batch.rows, rng.normal(size=4 * chain))
+        reached = np.hstack([batch.observations.reshape(4, chain)[:, 1:], batch.chain_ends]).ravel()
+        for first in range(0, 4 * chain, chain):
+            row = batch.rows[first]
+            assert row < len(history) - (chain * n_step - 1) * envs
+            for index in range(first, first + chain):
+                total, discount, last = naive(history, config, row)
+                assert (batch.rows[index], batch.weights[index]) == (row, batch.weights[first])
+                assert (batch.returns[index], batch.discounts[index]) == pytest.approx(
+                    (total, discount), abs=1e-5
+                )
+                assert (batch.observations[index], reached[index]) == (history[row]["observations"], last)
+                assert batch.actions[index] == history[row]["actions"]
+                taken = naive_window(history, config, row)
+                if taken[-1]["terminated"] or taken[-1]["truncated"]:
+                    assert not batch.weights[index + 1 : first + chain].any()
+                    fillers += first + chain - index - 1
+                    break
+                row += len(taken) * envs
+    assert fillers
+
+
 @pytest.mark.parametrize("size", [7, 100])
 def test_a_buffer_of_another_size_takes_the_newest_steps_with_their_priorities(size):
     def fill(replay, steps):

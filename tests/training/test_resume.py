@@ -37,8 +37,11 @@ import keras  # isort: skip
         ("Breakout-ram-v4", {"mode": 8, "difficulty": 1, "full_action_space": True}),
         ("CartPole-v1", {"prioritized": True, "xla": True}),
         ("Pendulum-v1", {"update_every": 1}),
-        ("CartPole-v1", {"quantiles": 5, "munchausen": 0.9, "prioritized": True, "update_every": 1}),
-        ("boxing", {"optimizer": "soap-v2", "anneal_steps": 100}),
+        (
+            "CartPole-v1",
+            {"quantiles": 5, "munchausen": 0.9, "prioritized": True, "update_every": 1, "chain": 4},
+        ),
+        ("boxing", {"optimizer": "soap-v2", "anneal_steps": 100, "shared_torso": True, "chain": 2}),
         ("CartPole-v1", {"head": "categorical", "noisy": True, "reset_every": 50, "average": 0}),
         ("CartPole-v1", {"head": "hl_gauss", "td_lambda": 0.7}),
         ("CartPole-v1", {"head": "implicit", "quantiles": 4}),

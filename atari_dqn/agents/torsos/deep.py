@@ -6,13 +6,13 @@ from keras import layers
 
 from atari_dqn.agents.builder import Builder
 from atari_dqn.agents.torsos.impala import residual_block
-from atari_dqn.agents.torsos.pooled import pool, shortcuts, shrink
+from atari_dqn.agents.torsos.pooled import SHORTCUTS, pool, shrink
 
-__all__ = ["build", "shortcuts"]
+__all__ = ["SHORTCUTS", "build"]
 
 
 def build(frames: Any, builder: Builder) -> Any:
     x = shrink(frames, builder)
     for name in "block1", "block2":
         x = residual_block(x, builder, name, filters=32)
-    return pool(builder.layer("features", layers.ReLU, dtype=builder.precision)(x), builder)
+    return pool(builder.layer("features", layers.ReLU)(x), builder)

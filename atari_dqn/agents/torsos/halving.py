@@ -21,15 +21,17 @@ HALF = FRAME_SIZE // 2
 def motion(x: Any, builder: Builder, still_gain: float) -> Any:
     """Leaves this much of what stands still, or missing bricks would drown a small ball."""
     x = keras.ops.cast(x, "float32")  # outside a compiled function, Keras would round the means of bytes
-    if not isinstance(x, keras.KerasTensor):
-        return builder.layers["motion"](x)
     means = builder.layer("mean_of_four", layers.Resizing, HALF, HALF)(x)
     halved = builder.layer("halved", layers.Identity)(keras.ops.floor(means + 0.5))
     mixed = builder.layer("motion", layers.Conv2D, x.shape[-1], 1, use_bias=False, trainable=False)(halved)
-    # Takes a share of each pixel's mean over the stack away.
-    mix = (np.eye(STACK_SIZE) - (1 - still_gain) / STACK_SIZE) / 255
-    builder.layers["motion"].set_weights([np.kron(mix, np.eye(x.shape[-1] // STACK_SIZE))[None, None]])
+    builder.layers["motion"].set_weights([_motion_filter(still_gain, x.shape[-1])[None, None]])
     return mixed
+
+
+def _motion_filter(still_gain: float, channels: int) -> np.ndarray:
+    """Takes a share of each pixel's mean over the stack away."""
+    mix = (np.eye(STACK_SIZE) - (1 - still_gain) / STACK_SIZE) / 255
+    return np.kron(mix, np.eye(channels // STACK_SIZE)).astype(np.float32)
 
 
 def halve(frames: np.ndarray) -> np.ndarray:
@@ -41,12 +43,7 @@ def halve(frames: np.ndarray) -> np.ndarray:
     return halved.reshape(len(frames), HALF, HALF, -1)
 
 
-def folds(x: Any, builder: Builder) -> bool:
-    """Folding needs full precision, and has no place in the Keras model."""
-    return not (isinstance(x, keras.KerasTensor) or builder.settings.bfloat16)
-
-
-def folded_input(builder: Builder) -> tuple[tf.Tensor, tf.Tensor]:
+def folded_input(builder: Builder, still_gain: float) -> tuple[tf.Tensor, tf.Tensor]:
     """The motion filter and the normaliser are linear, so the first kernel can do their work.
 
     Returns that kernel, and the means to take from the halved frames before it is applied. They have a row
@@ -55,6 +52,8 @@ def folded_input(builder: Builder) -> tuple[tf.Tensor, tf.Tensor]:
     mix = builder.layers["motion"].kernel[0, 0]
     mean = tf.zeros((HALF**2, mix.shape[0]))
     if normalize := builder.layers.get("normalize"):
-        mean = tf.matmul(tf.reshape(normalize.moving_mean, (-1, mix.shape[0])), tf.linalg.inv(mix))
+        with tf.init_scope():  # once, and not at every pass
+            unmix = tf.linalg.inv(_motion_filter(still_gain, mix.shape[0])).numpy()
+        mean = tf.matmul(tf.reshape(normalize.moving_mean, (-1, mix.shape[0])), unmix)
         mix *= tf.math.rsqrt(normalize.moving_variance[0] + EPSILON)
     return tf.matmul(mix, builder.layers["conv1"].kernel), mean

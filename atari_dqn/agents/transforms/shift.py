@@ -7,10 +7,13 @@ from atari_dqn.transitions import Batch, map_observations
 
 
 def shift(batch: Batch, rng: np.random.Generator, pixels: int) -> Batch:
-    """Moves all observations of a transition alike, by up to `pixels` in each direction."""
-    down, right = rng.integers(-pixels, pixels + 1, (2, len(batch.observations)))
-    offsets = ((down * FRAME_SIZE + right) * batch.observations.shape[-1]).tolist()
-    return map_observations(batch, lambda stacks: _rolled(stacks, offsets))
+    """Moves all observations of a transition, or of a chain, alike: by up to `pixels` in each direction."""
+    count = len(batch.observations if batch.chain_ends is None else batch.chain_ends)
+    down, right = rng.integers(-pixels, pixels + 1, (2, count))
+    offsets = (down * FRAME_SIZE + right) * batch.observations.shape[-1]
+    return map_observations(
+        batch, lambda stacks: _rolled(stacks, offsets.repeat(len(stacks) // count).tolist())
+    )
 
 
 def _rolled(stacks: np.ndarray, offsets: list[int]) -> np.ndarray:
