@@ -93,6 +93,13 @@ class Agent:
         state = self._learner.save() | {"rng": self._rng.bit_generator.state}
         return state | ({"exploration": self._explore.save()} if isinstance(self._explore, Scheduled) else {})
 
+    def inherit(self, smaller: "Agent") -> None:
+        """Takes over its state. The layers that it lacks keep their first weights."""
+        state, ours = smaller.save(), self.save()["variables"]
+        self.restore(
+            state | {"variables": {group: ours[group] | state["variables"][group] for group in ours}}
+        )
+
     def restore(self, state: State) -> None:
         self._learner.restore(state)
         self._rng.bit_generator.state = state["rng"]

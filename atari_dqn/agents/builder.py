@@ -49,15 +49,22 @@ class Builder:
         return self.layers[name]
 
     def hidden(self, name: str, kind: Callable[..., keras.Layer], *arguments: Any, **options: Any) -> Any:
-        if name not in self.layers:
+        if name not in self.layers and "kernel_initializer" not in options:
             options["kernel_initializer"] = keras.initializers.GlorotUniform(int(self._rng.integers(2**31)))
         return self.layer(name, kind, *arguments, **options)
 
     def convolution(
-        self, name: str, filters: int, size: int, stride: int, padding: str = "valid", relu: bool = True
+        self,
+        name: str,
+        filters: int,
+        size: int,
+        stride: int,
+        padding: str = "valid",
+        relu: bool = True,
+        **options: Any,
     ) -> Any:
         shape = filters * self.settings.width, size, stride, padding
-        layer = self.hidden(name, layers.Conv2D, *shape, activation="relu" if relu else None)
+        layer = self.hidden(name, layers.Conv2D, *shape, activation="relu" if relu else None, **options)
         return (
             layer if self.precision == tf.float32 else partial(self.convolve, layer, layer.kernel, layer.bias)
         )

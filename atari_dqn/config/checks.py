@@ -56,6 +56,8 @@ def refuse_conflicts(config: Config) -> None:
             f"({config.batch_size}) and --n-step + 1 steps of every environment. "
             f"Raise it to {smallest}, or lower --warmup-steps or the others."
         )
+    if 0 < config.first_replay_size < smallest:
+        raise InputError(f"--first-replay-size must hold the warm-up too. Raise it to {smallest}, or give 0.")
     if config.td_lambda < 1 and config.window_length < 2:
         raise InputError("--td-lambda mixes the returns of several steps. Raise --n-step above 1.")
     if config.workers != "auto" and config.workers > config.envs:

@@ -1,6 +1,6 @@
 """Every setting, in the small groups that the parts take. The defaults are the Atari recipe, `fast-v3`."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
@@ -8,6 +8,7 @@ from atari_dqn.config.parts import HEADS, TORSOS
 from atari_dqn.config.values import (
     Count,
     LowerCase,
+    Milestones,
     NoneByName,
     Period,
     PositiveCount,
@@ -120,6 +121,9 @@ class ReplaySettings(Clock):
     replay_size: PositiveCount = setting(
         200_000, "steps kept in replay", needs="online", steerable=True, le=10**8
     )
+    first_replay_size: Count = setting(
+        0, "keep only so many, or the newest third of the run if that is more; 0 is off", needs="online"
+    )
     n_step: PositiveCount = setting(6, "rewards summed before bootstrapping", needs="online", le=100)
     gamma: Probability = setting(0.99, "discount per step")
     anneal_steps: Count = setting(
@@ -179,6 +183,9 @@ class NetworkSettings(Seeded):
         "pooled", "light, pooled, deep, nature or impala for frames; mlp for vectors; board for small grids"
     )
     width: PositiveCount = setting(1, "multiplies the filters of each convolution", le=8)
+    grow_at: Milestones = setting(
+        (), "steps at which the pooled network gains a residual block, such as 1M,4M", needs="dqn online"
+    )
     hidden: Widths = setting((256,), "widths of the dense layers, such as 256,256")
     dueling: bool = setting(True, "separate the state's value from the advantages", needs="dqn")
     head: Annotated[str, one_of(("auto", *HEADS)), LowerCase] = setting(
@@ -195,6 +202,15 @@ class NetworkSettings(Seeded):
     bfloat16: bool = setting(
         False, "learn with convolutions in bfloat16, at each launch whose processor has instructions for it"
     )
+
+    @property
+    def blocks(self) -> int:
+        """Those that it has from the start."""
+        return self.grow_at.count(0) if self.architecture == "pooled" else 0
+
+    def grown(self, step: int) -> Self:
+        """The network of this step, and the growth that is still to come."""
+        return self.model_copy(update={"grow_at": tuple(max(0, each - step) for each in self.grow_at)})
 
     @property
     def head_name(self) -> str:

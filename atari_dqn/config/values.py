@@ -82,6 +82,15 @@ def parse_widths(value: Any) -> Any:
     return [value] if isinstance(value, int) else value
 
 
+def parse_steps(value: Any) -> list[int]:
+    if isinstance(value, str):
+        value = re.sub(r"^(none|off)$", "", value.strip("[]() ").lower()).replace(",", " ").split()
+    steps = [parse_count(each) for each in (value if isinstance(value, list | tuple) else [value])]
+    if steps != sorted(steps):
+        raise ValueError("must be steps in rising order, with no separator of thousands, such as 800k,2M")
+    return steps
+
+
 def parse_table(value: Any) -> Any:
     try:
         table = json.loads(value if isinstance(value, str) else json.dumps(value))
@@ -135,6 +144,7 @@ Seconds = Annotated[float, Field(ge=0), BeforeValidator(parse_seconds)]
 Schedule = Annotated[tuple[tuple[int, float], ...], BeforeValidator(parse_schedule)]
 Width = Annotated[int, Field(ge=1, le=8192), BeforeValidator(parse_count)]
 Widths = Annotated[tuple[Width, ...], Field(min_length=1, max_length=100), BeforeValidator(parse_widths)]
+Milestones = Annotated[tuple[Count, ...], Field(max_length=8), BeforeValidator(parse_steps)]
 Table = Annotated[dict[str, Any], BeforeValidator(parse_table), AfterValidator(refuse_null)]
 
 

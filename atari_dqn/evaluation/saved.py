@@ -97,6 +97,11 @@ class SavedPolicy:
         return origin_from_folder(self.folder, self.file) if self.folder and self.has_recipe else Origin()
 
     @property
+    def network_settings(self) -> Config:
+        """The settings that build its network as it was when it was saved."""
+        return self.config.grown(self.origin.step or 0) if self.config.grow_at else self.config
+
+    @property
     def short_name(self) -> str:
         if not self.folder:
             return self.file.stem
@@ -117,7 +122,11 @@ class SavedPolicy:
         spaces = self.identity.spaces
         with on_device(device):
             model = load_network(self.file, network and build_custom(network, self.config, spaces).model)
-            source = plain_network(model, spaces) if self.bare else for_playing(model, self.config, spaces)
+            source = (
+                plain_network(model, spaces)
+                if self.bare
+                else for_playing(model, self.network_settings, spaces)
+            )
         try:
             policy = Policy(source.frozen() if frozen else source, self.config.xla, device)
             fits = policy.outputs(np.zeros(spaces.observation_shape, int)).shape == (spaces.outputs,)

@@ -84,7 +84,7 @@ class Donor:
         sees_alike = policy.identity.spaces.observation_shape == spaces.observation_shape
         if not (sees_alike if self.other_game else policy.identity.spaces.fits(spaces)):
             raise self.misfit(given.get("env", ""))
-        network = recipe.model_dump(include=NETWORK) if not policy.bare else {}
+        network = policy.network_settings.model_dump(include=NETWORK) if not policy.bare else {}
         if self.other_game:
             return network
         logged = "online" not in policy.identity.traits

@@ -55,7 +55,9 @@ def take_fitting_layers(donor: Donor, model: keras.Model, factory: NetworkFactor
     *hidden, last = [layer for layer in model.layers if layer.weights]
     taken, fresh = [], []
     for layer in hidden:
-        is_output = isinstance(getattr(layer, "kernel_initializer", None), keras.initializers.Zeros)
+        is_output = isinstance(layer, keras.layers.Dense) and isinstance(
+            layer.kernel_initializer, keras.initializers.Zeros
+        )
         shapes = [array.shape for array in theirs.get(layer.name, ())]
         if not is_output and shapes == [tuple(weight.shape) for weight in layer.weights]:
             layer.set_weights(theirs[layer.name])
@@ -75,8 +77,8 @@ def take_fitting_layers(donor: Donor, model: keras.Model, factory: NetworkFactor
 def settle_in(donor: Donor, loop: OnlineLoop, config: Config) -> None:
     loop.replay.typical_reward.restore(donor.policy.origin.typical_reward)  # its Q-values are in this unit
     # The replay is empty, and at its full rate the agent would forget all that is not in it yet.
-    agent = loop.agent
-    agent.ease_in(config.warmup_steps, min(config.replay_size, donor.step or config.replay_size))
+    agent, room = loop.agent, loop.replay.room(0)
+    agent.ease_in(config.warmup_steps, min(room, donor.step or room))
     folder = donor.policy.folder
     if isinstance(agent, DDPG) and folder:
         try:

@@ -3,7 +3,8 @@
 import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
-from functools import cache
+from dataclasses import replace
+from functools import cache, partial
 
 from atari_dqn.agents.agent import Agent
 from atari_dqn.agents.ddpg import DDPG
@@ -41,9 +42,7 @@ def run_session(
         if in_notebook() and not extras.quiet and envs:
             callbacks.append(stack.enter_context(closing(LiveCurve(plan.folder.path))))
         if extras.window:
-            callbacks.append(
-                stack.enter_context(closing(LiveGame(config, env_factory, loop.agent.published)))
-            )
+            callbacks.append(stack.enter_context(closing(LiveGame(config, env_factory, loop))))
         session = Session(plan, loop, arena, stop, clock, machine, status, callbacks)
         with plan.folder.locked():
             session.run(extras.metadata or {}, plan.remarks)
@@ -67,7 +66,7 @@ def built_loop(
         )
 
     with ExitStack() as stack, on_device(device):
-        agent = _build_agent(plan, extras, device)
+        agent = _build_agent(plan, extras, device, 0)
         if extras.offline_loop:
             loop = extras.offline_loop(config, agent)
         else:
@@ -80,7 +79,8 @@ def built_loop(
             envs.keeps_infos = bool(extras.callbacks)
             reward = with_hyperparameters(parts.get("reward"), config.own)
             reward = reward(config, spaces) if isinstance(reward, type) else reward
-            loop = OnlineLoop(config, agent, envs, reward)
+            make_agent = partial(_build_agent, replace(plan, donor=None), extras, device)
+            loop = OnlineLoop(config, agent, envs, reward, None if "network" in parts else make_agent)
             if plan.donor and not plan.donor.other_game:
                 settle_in(plan.donor, loop, config)
         stack.enter_context(closing(loop))
@@ -89,10 +89,10 @@ def built_loop(
         yield loop, machine
 
 
-def _build_agent(plan: Plan, extras: Extras, device: str) -> Agent:
+def _build_agent(plan: Plan, extras: Extras, device: str, step: int) -> Agent:
     config, spaces, parts = plan.config, plan.identity.spaces, extras.parts
     factory = parts.get("network")
-    network = build_custom(factory, config, spaces) if factory else stock_network(config, spaces)
+    network = build_custom(factory, config, spaces) if factory else stock_network(config.grown(step), spaces)
     if config.xla:
         refuse_inexact_xla(network.model, device)
     if plan.donor and plan.donor.other_game:

@@ -20,8 +20,8 @@ class ReplayBuffer:
 
     def __init__(self, config: Config, spaces: Spaces) -> None:
         self._config = config
-        self._store = StepStore(spaces, config.replay_size, config.envs)
-        self.typical_reward = self._store.typical_reward
+        self._store = StepStore(spaces, config.replay_size, config.envs, config.first_replay_size)
+        self.typical_reward, self.room = self._store.typical_reward, self._store.room
         self._sampler = PrioritizedSampler(config) if config.prioritized else UniformSampler(config)
 
     def __len__(self) -> int:

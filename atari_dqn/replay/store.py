@@ -19,8 +19,9 @@ LONGEST_SEGMENT = 16_384  # steps: bounds what a checkpoint writes again
 
 
 class StepStore:
-    def __init__(self, spaces: Spaces, capacity: int, envs: int) -> None:
+    def __init__(self, spaces: Spaces, capacity: int, envs: int, first_capacity: int = 0) -> None:
         self.spaces, self.capacity, self.envs = spaces, capacity, envs
+        self._first_capacity = first_capacity or capacity
         self.typical_reward = TypicalReward()
         try:
             self._clear(math.ceil(min(LONGEST_SEGMENT, capacity / 4) / envs) * envs)
@@ -50,7 +51,11 @@ class StepStore:
 
     @property
     def oldest(self) -> int:
-        return max(self._lost, self.count - self.capacity)
+        return max(self._lost, self.count - self.room(self.count))
+
+    def room(self, count: int) -> int:
+        """How many steps it keeps of a run that has made so many."""
+        return min(self.capacity, max(self._first_capacity, count // 3))
 
     @property
     def _first_segment(self) -> int:

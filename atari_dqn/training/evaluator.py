@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from atari_dqn.evaluation.scores import Evaluation, reference_scores
 from atari_dqn.plumbing.errors import InputError
 from atari_dqn.plumbing.state import State, write_json
 from atari_dqn.runs.folder import RunFolder
+from atari_dqn.runs.policy_file import read_description
 from atari_dqn.seeds import Purpose
 from atari_dqn.training.background import Background
 from atari_dqn.training.loop import Loop
@@ -60,6 +61,7 @@ class Evaluator:
         self.best_score: float | None = None
         self.competed: int | None = None  # the last step whose policy was compared with the best
         self._background: Background | None = None
+        self._frozen_from: Policy | None = None
         self._unstarted: State | None = None  # the moment of one that an earlier launch left unfinished
 
     @property
@@ -76,20 +78,20 @@ class Evaluator:
         """The moment of an evaluation that has begun, and has no score yet."""
         return self._background.moment if self._background else self._unstarted
 
-    @cached_property
-    def _frozen(self) -> Policy:
-        """Keeps the weights of that moment."""
-        published = self._loop.agent.published
-        frozen = Policy(published.source.copy(), self._config.xla, published.device)
-        frozen.act(np.zeros(frozen.spaces.observation_shape, int))  # compiles it, in this thread
-        return frozen
+    def _freeze(self, published: Policy) -> None:
+        """`_frozen` keeps the weights of this moment. It is made anew only if the network has grown."""
+        if self._frozen_from is not published:
+            self._frozen = Policy(published.source.copy(), self._config.xla, published.device)
+            self._frozen.act(np.zeros(published.spaces.observation_shape, int))  # compiles it, in this thread
+        self._frozen.source.follow(published.source)
+        self._frozen_from = published
 
     def periodic(self, moment: Callable[[], State], may_wait: bool) -> Judged | None:
         """If its score `may_wait`, and a core is free, `collect` gives it later."""
         published, judged = self._loop.agent.published, None
         self._align_best()
         if may_wait and self._arena().has_spare_core:
-            self._frozen.source.follow(published.source)
+            self._freeze(published)
             self._play_aside(moment())
         else:
             judged = self._judge(self._play_in_turn(published, self._loop.step), moment(), published)
@@ -147,10 +149,11 @@ class Evaluator:
         self._best_protocol = self._protocol
 
     def _score_best_again(self) -> float | None:
-        learning = self._loop.agent.policy
         try:
+            described = read_description(self._folder.best_file)
+            learning = self._loop.agent_at((described and described.origin.step) or 0).policy
             best = with_weights_of(self._folder.best_file, learning.source)
-        except InputError:
+        except (InputError, OSError):
             return None
         return self._play(Policy(best, self._config.xla, learning.device)).mean
 
@@ -210,6 +213,7 @@ class Evaluator:
         self.newest = None if self.last_score is None else (self.last_score, self.scored_at)
         if pending := state.get("pending"):
             self._unstarted = pending["moment"]
+            self._freeze(self._loop.agent_at(pending["moment"]["step"]).published)
             for name, variable in self._frozen.source.variables.items():
                 variable.assign(pending["weights"][name])
 

@@ -46,6 +46,10 @@ class Loop(ABC):
     def restore(self, state: State, replay_state: State | None, current: bool = True) -> bool:
         """After the agent's. Says whether the run goes on exactly, which needs the `current` replay."""
 
+    def agent_at(self, step: int) -> Agent:
+        """One that the weights of this step fit: the present one, or a new one where the network grows."""
+        return self.agent
+
     def workers_cpu_seconds(self) -> float:
         return 0.0
 

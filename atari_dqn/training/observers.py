@@ -27,6 +27,7 @@ from atari_dqn.seeds import Purpose, episode_seed
 
 if TYPE_CHECKING:
     from atari_dqn.agents.policy import Policy
+from atari_dqn.training.loop import Loop
 
 log = logging.getLogger("atari_dqn")
 
@@ -67,10 +68,11 @@ class ReplayForecast:
         self._said = True
         config, replay = self._config, self._replay
         per_step = replay.nbytes / len(replay)
-        memory = per_step * config.replay_size
+        size = config.replay_size if config.budget else replay.room(config.steps)
+        memory = per_step * size
         disk = memory * 1.1 if config.replay else 0  # the previous checkpoint keeps a few segments more
         self._say(
-            f"The full replay ({config.replay_size:,} steps) will need about {memory / 1e6:,.0f} MB of "
+            f"The full replay ({size:,} steps) will need about {memory / 1e6:,.0f} MB of "
             f"memory and {disk / 1e6:,.0f} MB of disk ({per_step:,.0f} bytes a step so far)."
         )
         if memory + PROCESS_BYTES > usable_memory():
@@ -106,11 +108,13 @@ class LiveGame:
 
     needs_scores = False
 
-    def __init__(self, config: Config, factory: EnvFactory | None, policy: Policy) -> None:
+    def __init__(self, config: Config, factory: EnvFactory | None, loop: Loop) -> None:
         self._arena = Arena(config, factory, rendering=True)
         self._steps = chain.from_iterable(
             self._arena.steps(
-                policy.play, [episode_seed(config.seed, Purpose.ON_REQUEST, episode)], config.eval_epsilon
+                lambda seen: loop.agent.published.play(seen),
+                [episode_seed(config.seed, Purpose.ON_REQUEST, episode)],
+                config.eval_epsilon,
             )
             for episode in count()
         )

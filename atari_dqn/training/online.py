@@ -30,8 +30,15 @@ class OnlineLoop(Loop):
     replay: ReplayBuffer
 
     def __init__(
-        self, config: Config, agent: Agent, envs: Environments, reward: Reward | None = None
+        self,
+        config: Config,
+        agent: Agent,
+        envs: Environments,
+        reward: Reward | None = None,
+        make_agent: Callable[[int], Agent] | None = None,
     ) -> None:
+        """`make_agent` gives a new agent with the network of a step, if that can grow."""
+        self._make_agent = make_agent
         self.envs, self.replay = envs, ReplayBuffer(config, envs.spaces)
         self._config, self._reward = config, reward
         self._reward_keeper = reward.func if isinstance(reward, partial) else reward  # it has any state
@@ -68,6 +75,23 @@ class OnlineLoop(Loop):
         replay.add(steps, self._reward and self._shaped(self._reward, steps))
         self.finished, self.infos = envs.finished, envs.infos
         self._end_tick()
+        if self._blocks(self.step) != self._blocks(self.step - self.steps_per_tick):
+            self._grow()
+
+    def _blocks(self, step: int) -> int:
+        return self._config.grown(step).blocks if self._make_agent and self._config.grow_at else 0
+
+    def _grow(self) -> None:
+        """A larger agent takes over all that the last one knew, and the batch that was staged for it."""
+        assert self._make_agent
+        larger = self._make_agent(self.step)
+        larger.inherit(self.agent)
+        self.agent = larger
+        self._restore_batch(super().save(), partial(self._gather, step=self.step))
+
+    def agent_at(self, step: int) -> Agent:
+        same = self._blocks(step) == self._blocks(self.step)
+        return self.agent if same or not self._make_agent else self._make_agent(step)
 
     def _break_off(self, actions: np.ndarray, update: Update | None) -> None:
         """An environment has failed. The actions and the update are kept, so the tick can be ended later."""
@@ -135,6 +159,6 @@ class OnlineLoop(Loop):
         self.replay.cut(self.envs.restore(state["envs"], play_again=False))
         self.learning_starts = max(state["learning_starts"], self.step + self._warmup - held)
         # At its full rate, the agent would forget all that the replay does not hold yet.
-        if (missing := min(self._config.replay_size, self.step) - held) > 0:
+        if (missing := min(self.replay.room(self.step), self.step) - held) > 0:
             self.agent.ease_in(max(self.step, self.learning_starts), missing)
         log.warning("This resume is not exact: it has %s.", "an earlier replay" if held else "no replay")

@@ -166,6 +166,7 @@ class RunState:
             if edits := differences(saved, fixed):
                 raise InputError(f"{folder.config_file} was edited: {'; '.join(edits)}. Undo that.")
             steering = changes_between(saved, config, summary["step"])
+            self._loop.agent = self._loop.agent_at(summary["step"])
             self._loop.agent.restore(state["agent"])
             if work_left(folder, config, summary) & (Work.TRAIN | Work.EVALUATE):
                 replay = self._restore_loop(checkpoint, state, [change["setting"] for change in steering])

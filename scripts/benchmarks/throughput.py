@@ -101,7 +101,7 @@ def main() -> None:
         return
     processes = {}
     if arguments.sb3:
-        theirs = [arguments.sb3, str(Path(__file__).with_name("sb3.py")), "throughput", f"[{WARMUP}, 104]"]
+        theirs = [arguments.sb3, str(Path(__file__).with_name("sb3.py")), str(WARMUP), "104"]
         processes["sb3"] = start(theirs, "")
     for name in arguments.variants:
         variant, _, tree = name.partition("@")

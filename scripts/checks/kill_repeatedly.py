@@ -1,6 +1,6 @@
 """Kills a run again and again, and checks that it ends as an uninterrupted one does.
 
-    kill_repeatedly.py [--kills 60] [--seed 0]
+    kill_repeatedly.py [--kills 60] [--seed 0] [SETTING=VALUE ...]
 
 Of six kills, two SIGKILLs aim inside a save, two come at a random moment after new progress, and one comes
 at a random moment of the start-up. The sixth is a SIGHUP, as from a closed terminal, on which the run must
@@ -33,9 +33,9 @@ SETTINGS |= {"eval_every": 300, "eval_episodes": 1, "final_episodes": 1, "max_ep
 AIMS = ("save", "progress", "hang-up", "save", "progress", "start-up")
 
 
-def train(run: Path, steps: int, checkpoint_seconds: float) -> None:
+def train(run: Path, settings: dict[str, Any], steps: int, checkpoint_seconds: float) -> None:
     signal.signal(signal.SIGHUP, signal.SIG_DFL)  # under nohup, the run would ignore it
-    config = atari_dqn.Config(**SETTINGS, steps=steps, checkpoint_seconds=checkpoint_seconds)
+    config = atari_dqn.Config(**settings, steps=steps, checkpoint_seconds=checkpoint_seconds)
     result = atari_dqn.train(config, run, quiet=True)
     sys.exit(result.signal or 0)
 
@@ -59,10 +59,10 @@ def wait_for(condition: Callable[[], bool], process: BaseProcess) -> None:
         time.sleep(0.001)
 
 
-def kill_once(run: Path, aim: str, rng: random.Random) -> list[str]:
+def kill_once(run: Path, settings: dict[str, Any], aim: str, rng: random.Random) -> list[str]:
     """Returns what turned out to be true of the kill."""
     before, saving = saved_step(run), run / "checkpoints" / "next.partial"
-    process = launch(run, 10**6, 0.2)
+    process = launch(run, settings, 10**6, 0.2)
     if aim != "start-up":
         wait_for(lambda: saved_step(run) > before, process)
     if aim == "save":
@@ -101,15 +101,19 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=60)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("settings", nargs="*", metavar="SETTING=VALUE")
     arguments = parser.parse_args()
+    settings = SETTINGS | dict(word.split("=") for word in arguments.settings)
     rng = random.Random(arguments.seed)
     with tempfile.TemporaryDirectory() as folder:
         killed, straight = Path(folder, "killed"), Path(folder, "straight")
         counts = Counter(
-            fact for n in range(arguments.kills) for fact in kill_once(killed, AIMS[n % len(AIMS)], rng)
+            fact
+            for n in range(arguments.kills)
+            for fact in kill_once(killed, settings, AIMS[n % len(AIMS)], rng)
         )
         steps = saved_step(killed) + 400
-        for process in [launch(killed, steps, 0), launch(straight, steps, 0)]:
+        for process in [launch(run, settings, steps, 0) for run in (killed, straight)]:
             process.join()
         np.testing.assert_equal(outcome(killed), outcome(straight))
     print(

@@ -5,8 +5,8 @@ from typing import Any
 from keras import layers
 
 from atari_dqn.agents.builder import Builder
-from atari_dqn.agents.torsos.impala import residual_block
 from atari_dqn.agents.torsos.pooled import SHORTCUTS, pool, shrink
+from atari_dqn.agents.torsos.residual import residual_block
 
 __all__ = ["SHORTCUTS", "build"]
 

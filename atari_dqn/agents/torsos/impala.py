@@ -5,6 +5,7 @@ from typing import Any
 from keras import layers
 
 from atari_dqn.agents.builder import Builder
+from atari_dqn.agents.torsos.residual import residual_block
 
 
 def build(observations: Any, builder: Builder) -> Any:
@@ -16,13 +17,3 @@ def build(observations: Any, builder: Builder) -> Any:
         for block in "ab":
             x = residual_block(x, builder, f"block{stage}{block}", filters)
     return builder.layer("features", layers.ReLU)(x)
-
-
-def residual_block(x: Any, builder: Builder, name: str, filters: int) -> Any:
-    """Corrects its input instead of replacing it, so that gradients reach the first layers undiminished."""
-    change = builder.layer(f"{name}_relu", layers.ReLU)(x)
-    for number, relu in (1, True), (2, False):
-        change = builder.convolution(f"{name}_conv{number}", filters, 3, 1, "same", relu)(change)
-    # The sign is free, as the weights start symmetric about 0. TensorFlow would try to fuse an addition with
-    # the convolution before it, fail on two in a row, and print an error.
-    return builder.layer(name, layers.Subtract)([x, change])

@@ -12,13 +12,17 @@ from keras import layers
 
 from atari_dqn.agents.builder import Builder
 from atari_dqn.agents.torsos.halving import folded_input, halve, motion
+from atari_dqn.agents.torsos.residual import residual_block
 
 STILL_GAIN = 0.25  # how much is left of what stands still
 SHORTCUTS = {"prepare": halve, "arithmetic": "folded"}
 
 
 def build(frames: Any, builder: Builder) -> Any:
-    return pool(shrink(frames, builder), builder)
+    x, blocks = shrink(frames, builder), builder.settings.blocks
+    for number in range(blocks):  # each pair is twice as wide inside as the last
+        x = residual_block(x, builder, f"block{number + 1}", 32, inner=32 << number // 2, joins=True)
+    return pool(builder.layer("features", layers.ReLU)(x) if blocks else x, builder)
 
 
 def shrink(frames: Any, builder: Builder) -> Any:
