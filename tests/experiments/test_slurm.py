@@ -6,6 +6,7 @@ Needs Debian's slurmctld, slurmd and slurm-client.
 import json
 import socket
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -85,7 +86,9 @@ def test_requeued_and_timed_out_jobs_end_like_the_local_sweep(cluster, cli):
     jobs = json.loads(Path("cluster/logs/slurm-jobs.json").read_text())
 
     def no_delay():
-        for job in slurm("squeue", "--noheader", "--array", "--states=PENDING", "--format=%i").split():
+        pending = slurm("squeue", "--noheader", "--array", "--states=PENDING", "--format=%i").split()
+        time.sleep(2 * bool(pending))  # Slurm drops a job that starts in the very second of its requeueing
+        for job in pending:
             slurm("scontrol", "update", f"jobid={job}", "StartTime=now")
 
     def interrupt(name, *command):
