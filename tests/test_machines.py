@@ -294,6 +294,7 @@ def test_a_full_disk_and_a_long_name_are_told_with_the_file(cli, cartpole_run, m
     assert "a.keras: No space left on device" in error and "Errno" not in error
 
 
+@pytest.mark.slow
 def test_a_part_that_loads_tensorflow_prints_only_its_own_words():
     Path("idea.py").write_text(
         "import sys, tensorflow\nprint('hello', file=sys.stderr)\nreward = lambda a, b: b"

@@ -27,7 +27,7 @@ from atari_dqn.seeds import Purpose, episode_seed
 
 if TYPE_CHECKING:
     from atari_dqn.agents.policy import Policy
-from atari_dqn.training.loop import Loop
+    from atari_dqn.training.loop import Loop
 
 log = logging.getLogger("atari_dqn")
 

@@ -91,6 +91,7 @@ def test_a_reset_that_starts_no_game_is_refused():
         planned("ALE/Breakout-v5", OneLife)
 
 
+@pytest.mark.slow
 def test_a_named_wrapper_resumes_exactly_and_is_needed_again(cli):
     Path("shaping.py").write_text(
         "import gymnasium\ndef bonus(env): return gymnasium.wrappers.TransformReward(env, lambda r: r + 0.1)"

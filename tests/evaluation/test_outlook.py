@@ -121,6 +121,7 @@ def test_python_names_for_logs_and_looking_inside(pong_run):
     assert "<table>" in atari_dqn.report(pong_run, "out")._repr_html_()
 
 
+@pytest.mark.slow
 def test_the_example_notebook_runs_in_a_real_kernel():
     notebook = nbformat.read(ROOT / "scripts/examples/first_agent.ipynb", 4)
     assert not any(cell.get("outputs") for cell in notebook.cells)

@@ -81,6 +81,7 @@ def test_local_runs_are_spread_over_the_gpus(commands, monkeypatch, tmp_path):
     assert [runner.log_file(cell).read_text().strip() for cell in cells] == ["GPU-a", "GPU-b", "GPU-a"]
 
 
+@pytest.mark.slow
 def test_a_sweep_saves_on_a_hang_up_and_imports_nothing_from_beside_it():
     Path("random.py").write_text("open('imported', 'w')")
     Path("grid.toml").write_text(tomli_w.dumps({"games": "CartPole-v1", "settings": TINY | {"steps": "1M"}}))

@@ -140,6 +140,7 @@ def test_the_default_method_plays_about_as_well_as_its_data():
     )
 
 
+@pytest.mark.slow
 def test_sale_acts_well_and_its_clones_give_the_logging_policy(data):
     offline.train(data, "sale", method="sale", steps=1000, **QUICK)
     assert atari_dqn.load_agent("sale").act(SEEN[:3]).tolist() == [1, 1, 0]

@@ -28,6 +28,7 @@ def display():
         server.terminate()
 
 
+@pytest.mark.slow
 def test_recorded_games_are_cloned_and_trained_on(display):
     agent = ROOT / "saved_models/pretrained/breakout"
     command = [

@@ -87,6 +87,7 @@ def test_masks_are_obeyed_beside_pictures():
     assert atari_dqn.evaluate("run", env_factory=Pictured, episodes=2).lengths == [9, 9]
 
 
+@pytest.mark.slow
 def test_a_simulator_that_allows_one_instance_in_a_process_is_trained_and_scored():
     class Single(Corridor):
         def __init__(self):
@@ -141,7 +142,10 @@ def test_gymnasiums_usual_atari_wrappers_train_under_the_emulators_limit():
     assert Environment(RunFolder("run").config(), make).max_steps == 27_000
 
 
-@pytest.mark.parametrize("limit, given, cap", [(50_000, 0, 50_000), (7, 0, 7), (7, 100, 7), (7, 5, 5)])
+@pytest.mark.parametrize(
+    "limit, given, cap",
+    [pytest.param(50_000, 0, 50_000, marks=pytest.mark.slow), (7, 0, 7), (7, 100, 7), (7, 5, 5)],
+)
 def test_the_printed_cap_is_the_one_that_applies(limit, given, cap):
     def make():
         return TimeLimit(Corridor(), limit)

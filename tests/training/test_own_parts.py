@@ -60,7 +60,13 @@ def test_an_empty_subclass_and_the_stock_loss_give_the_stock_agents_bits(pong_ru
 @pytest.mark.parametrize(
     "file, kind, name, settings",
     [
-        ("self_predictive.py", "loss", "LOSS", {"own": {"weight": 1}, "window_steps": 3}),
+        pytest.param(
+            "self_predictive.py",
+            "loss",
+            "LOSS",
+            {"own": {"weight": 1}, "window_steps": 3},
+            marks=pytest.mark.slow,
+        ),
         ("exploration_bonus.py", "reward", "CountBonus", {"own": {"bonus": 0.5}}),
     ],
 )

@@ -27,13 +27,13 @@ import keras  # isort: skip
     [
         ("pong", {"sticky": 0.25, "architecture": "light"}),
         pytest.param("qbert", {"architecture": "nature", "bfloat16": True}, marks=pytest.mark.slow),
-        ("qbert", {"architecture": "light"}),
+        pytest.param("qbert", {"architecture": "light"}, marks=pytest.mark.slow),
         pytest.param(
             "space_invaders",
             {"architecture": "impala", "update_every": 24},
             marks=pytest.mark.slow,
         ),
-        ("berzerk", {"sticky": 0.25, "observe": "color"}),
+        pytest.param("berzerk", {"sticky": 0.25, "observe": "color"}, marks=pytest.mark.slow),
         ("Breakout-ram-v4", {"mode": 8, "difficulty": 1, "full_action_space": True}),
         ("CartPole-v1", {"prioritized": True, "xla": True}),
         ("Pendulum-v1", {"update_every": 1}),
@@ -43,8 +43,8 @@ import keras  # isort: skip
         ),
         ("boxing", {"optimizer": "soap-v2", "anneal_steps": 100, "shared_torso": True, "chain": 2}),
         ("CartPole-v1", {"head": "categorical", "noisy": True, "reset_every": 50, "average": 0}),
-        ("CartPole-v1", {"head": "hl_gauss", "td_lambda": 0.7}),
-        ("CartPole-v1", {"head": "implicit", "quantiles": 4}),
+        pytest.param("CartPole-v1", {"head": "hl_gauss", "td_lambda": 0.7}, marks=pytest.mark.slow),
+        pytest.param("CartPole-v1", {"head": "implicit", "quantiles": 4}, marks=pytest.mark.slow),
         *(
             pytest.param("assault", {"preset": preset, "batch_size": 4}, marks=pytest.mark.slow)
             for preset in ("c51", "iqn", "rainbow", "der", "drq")
