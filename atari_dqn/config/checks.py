@@ -25,6 +25,8 @@ def refuse_unfit(config: Config, spaces: Spaces, online: bool, own_network: bool
             f"--architecture {config.architecture} (preset {config.preset}) does not fit "
             f"{spaces.describe()}. Leave out --preset and --architecture, or use --architecture {fitting}."
         )
+    if any(config.grow_at) and (own_network or config.architecture != "pooled"):
+        raise InputError("Only the stock pooled network grows. Give --grow-at none.")
     if config.shift and not spaces.frames:
         raise InputError(f"--shift moves frames, and does not fit {spaces.describe()}. Use --shift 0.")
     if HEADS[config.head_name] == "quantiles" and not config.quantiles:

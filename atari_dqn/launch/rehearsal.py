@@ -66,7 +66,7 @@ def rehearse(plan: Plan, extras: Extras) -> Rehearsal:
         actions = agent.act(envs.observations, loop.step)
 
         def sample() -> Callable[[], object]:
-            return agent.stage(loop.replay.sample(config.batch_size, loop.step), loop.step, 1)
+            return agent.stage(loop.sample(config.batch_size, loop.step), loop.step, 1)
 
         parts = {
             "acting": _seconds(lambda: agent.act(envs.observations, loop.step)) / config.envs,

@@ -45,7 +45,7 @@ class OnlineLoop(Loop):
         # The first batch is drawn a tick ahead, and needs n ticks in the replay.
         self._warmup = max(config.warmup_steps, (config.reach + 1) * config.envs)
         chained = config.chain > 1
-        self._sample = self.replay.sample_chains if chained else self.replay.sample
+        self.sample = self.replay.sample_chains if chained else self.replay.sample
         self._gather = self.replay.gather_chains if chained else self.replay.gather
         self._draws_aside = envs.workers and usable_cores() > BUSY_CORES
         self._sampler_thread = ThreadPoolExecutor(1, "sampler")
@@ -99,7 +99,7 @@ class OnlineLoop(Loop):
 
     def _start_drawing(self) -> Callable[[], StagedBatch | None]:
         """A thread gains nothing while an emulator here holds Python's lock, or without a free core."""
-        draw = partial(self._draw, self._sample, self.step + self.steps_per_tick)
+        draw = partial(self._draw, self.sample, self.step + self.steps_per_tick)
         return self._sampler_thread.submit(draw).result if self._draws_aside else draw
 
     def workers_cpu_seconds(self) -> float:
@@ -146,7 +146,7 @@ class OnlineLoop(Loop):
         elif replay_state["layout"][0] == config.replay_size:
             self._restore_batch(state, partial(self._gather, step=self.step))
         else:  # the rows that were drawn may be gone
-            self._staged = self._draw(self._sample, self.step)
+            self._staged = self._draw(self.sample, self.step)
         if cut:
             cause = "went another way when played again" if config.restore_envs else "were not restored"
             log.warning("This resume is not exact: %d open episodes %s, so new ones start.", len(cut), cause)

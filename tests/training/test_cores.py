@@ -68,9 +68,12 @@ def test_a_share_of_the_cores_is_respected(monkeypatch):
     assert machine.usable_cores() == 1
 
 
-def test_training_goes_on_beside_an_evaluation_that_a_stop_does_not_lose(cores, monkeypatch):
+@pytest.mark.parametrize(
+    "changes", [{}, pytest.param({"architecture": "pooled", "grow_at": 75}, marks=pytest.mark.slow)]
+)
+def test_training_goes_on_beside_an_evaluation_that_a_stop_does_not_lose(changes, cores, monkeypatch):
     cores(1)
-    train("one", "breakout", **SETTINGS)
+    train("one", "breakout", **SETTINGS | changes)
     cores(4)
     evaluate, tick, stopped = Arena.evaluate, OnlineLoop.tick, threading.Event()
 
@@ -90,7 +93,7 @@ def test_training_goes_on_beside_an_evaluation_that_a_stop_does_not_lose(cores, 
 
     monkeypatch.setattr(Arena, "evaluate", endless)
     monkeypatch.setattr(OnlineLoop, "tick", tick_and_stop)
-    assert train("four", "breakout", **SETTINGS).step == 90
+    assert train("four", "breakout", **SETTINGS | changes).step == 90
     assert Checkpoints(Path("four")).newest().state()["evaluator"]["pending"]["moment"]["step"] == 60
     stopped.set()
     assert atari_dqn.resume("four", quiet=True).status == "finished"

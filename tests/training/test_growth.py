@@ -78,3 +78,8 @@ def test_the_steps_of_growth_as_people_type_them(typed, steps):
     assert tiny("pong", grow_at=typed).grow_at == steps
     with pytest.raises(InputError, match="no separator of thousands"):
         tiny("pong", grow_at="1,000,000")
+
+
+def test_a_network_that_cannot_grow_is_refused():
+    with pytest.raises(InputError, match="--grow-at none"):
+        settle(Config(env="pong", architecture="nature", grow_at="1M"))
