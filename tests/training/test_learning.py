@@ -56,7 +56,7 @@ def test_a_baseline_learns_to_catch_a_ball(preset):
     settings |= {"target_every": min(settings["target_every"], 40)}
     settings |= {} if settings.get("noisy") else {"epsilon": "0:1,1200:0.1"}
     settings |= {"quantiles": 8} if "quantiles" in settings else {}
-    settings.pop("life_loss_terminal", None)
+    del settings["life_loss_terminal"], settings["life_loss_discount"]  # they are for Atari alone
     assert atari_dqn.train(Config(**settings), "run", env_factory=Catch, quiet=True).final_score >= 0.8
 
 
