@@ -56,9 +56,8 @@ def _function(policy: Policy) -> Any:
 
     from atari_dqn.agents.networks import as_layers
 
-    for (
-        layer
-    ) in policy.network.layers:  # earlier releases saved layers in bfloat16, which neither runtime has
+    # Earlier releases saved layers in bfloat16, which neither runtime has.
+    for layer in policy.network.layers:
         layer.dtype_policy = layer.variable_dtype
     spaces = policy.spaces
     network = as_layers(policy.source, policy.network)
