@@ -305,15 +305,17 @@ def test_a_part_that_loads_tensorflow_prints_only_its_own_words():
 
 def test_the_requirements_allow_only_what_works():
     requirements = (ROOT / "setup.cfg").read_text()
-    assert "keras>=3.15," in requirements and re.search(r"(?i)box2d.*platform_machine", requirements)
-    assert "nvidia-cudnn-cu12<9.11" in requirements
+    assert "keras>=3.16," in requirements and re.search(r"(?i)box2d.*platform_machine", requirements)
+    assert "nvidia-cudnn-cu12<9.11" in requirements and re.search(r"numpy>=.*,<2\.6", requirements)
 
 
 def test_setup_names_an_unsupported_python_and_rebuilds_a_failed_environment():
     Path("scripts").mkdir(), shutil.copy(ROOT / "scripts/setup", "scripts"), Path("setup.cfg").touch()
-    Path("new").write_text("#!/bin/sh\nexit 1\n")  # fails the version check
+    shutil.copy(ROOT / ".python-version", ".")
+    Path("new").write_text("#!/bin/sh\necho Python 3.15.1\n")
     Path("good").write_text(  # makes an environment whose pip fails until there is a file `online`
-        '#!/bin/sh\n[ "$2" = venv ] && rm -rf "$4" && mkdir -p "$4/bin" && cp good "$4/bin/python" &&\n'
+        "#!/bin/sh\necho Python 3.14.0\n"
+        '[ "$2" = venv ] && rm -rf "$4" && mkdir -p "$4/bin" && cp good "$4/bin/python" &&\n'
         'cp good "$4/bin/pip"\n[ "$2" != pip ] || [ -e online ]\n'
     )
     Path("new").chmod(0o755), Path("good").chmod(0o755)
@@ -323,7 +325,7 @@ def test_setup_names_an_unsupported_python_and_rebuilds_a_failed_environment():
             "scripts/setup", env=os.environ | {"PYTHON": python}, capture_output=True, text=True
         )
 
-    assert "needs Python 3.11 to 3.14" in setup("./new").stderr and not Path(".venv").exists()
+    assert "needs Python 3.14," in setup("./new").stderr and not Path(".venv").exists()
     assert setup("./good").returncode == 1
     Path(".venv/half-installed").touch(), Path("online").touch()
     assert setup("./good").returncode == 0 and not Path(".venv/half-installed").exists()
