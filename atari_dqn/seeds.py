@@ -17,6 +17,7 @@ class Stream(IntEnum):
     LOSS = 6
     TRANSFORM = 7
     ACTING = 8
+    STALLS = 9
 
 
 class Purpose(IntEnum):

@@ -30,7 +30,7 @@ class Spaces:
     unseen: tuple[int, ...] = ()  # actions that a policy's logged data never showed
 
     @classmethod
-    def from_json(cls, document: dict[str, Any]) -> "Spaces":
+    def from_json(cls, document: dict[str, Any]) -> Spaces:
         fields: Any = {name: each if name == "masked" else tuple(each) for name, each in document.items()}
         return cls(**fields)
 
@@ -91,7 +91,7 @@ class Spaces:
             return np.asarray(rng.integers(self.outputs), self.action_dtype)
         return np.asarray(rng.uniform(self.action_low, self.action_high), self.action_dtype)
 
-    def fits(self, other: "Spaces") -> bool:
+    def fits(self, other: Spaces) -> bool:
         """Whether a network made for one can run on the other."""
         return self.describe() == other.describe()
 

@@ -93,12 +93,11 @@ class Agent:
         state = self._learner.save() | {"rng": self._rng.bit_generator.state}
         return state | ({"exploration": self._explore.save()} if isinstance(self._explore, Scheduled) else {})
 
-    def inherit(self, smaller: "Agent") -> None:
+    def inherit(self, smaller: Agent) -> None:
         """Takes over its state. The layers that it lacks keep their first weights."""
-        state, ours = smaller.save(), self.save()["variables"]
-        self.restore(
-            state | {"variables": {group: ours[group] | state["variables"][group] for group in ours}}
-        )
+        self._learner.inheriting = True  # a flag, since a subclass may wrap the state in its own
+        self.restore(smaller.save())
+        self._learner.inheriting = False
 
     def restore(self, state: State) -> None:
         self._learner.restore(state)

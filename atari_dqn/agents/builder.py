@@ -38,7 +38,7 @@ class Builder:
         self.unexported: dict[str, keras.Variable] = {}  # what only learning needs
         self._rng = generator(settings.seed, Stream.WEIGHTS).spawn(number + 1)[number]
 
-    def for_pass(self, key: Any = None, precision: tf.DType = tf.float32) -> "Builder":
+    def for_pass(self, key: Any = None, precision: tf.DType = tf.float32) -> Builder:
         same = copy.copy(self)
         same.key, same.precision = key, precision
         return same

@@ -50,6 +50,7 @@ class Learner:
         self.device = next(iter(self.network.variables.values())).device
         self.updates = self._staged_updates = 0
         self.easing = [0, 0]  # the steps between which the learning rate rises from nothing
+        self.inheriting = False  # from a smaller network, whose state lacks some variables
         self.logged: dict[str, float] = {}  # the further values of the last update
         # The key counts for itself, so that an optimiser's reset repeats no random numbers.
         self._key = tf.Variable([generator(settings.seed, Stream.LOSS).integers(2**63), 0], dtype=tf.int64)
@@ -153,6 +154,8 @@ class Learner:
             saved = state["variables"].get(group, {})
             if isinstance(saved, list):  # format 1 kept them in order
                 saved = dict(zip(variables, saved, strict=True)) if len(saved) == len(variables) else {}
+            if self.inheriting:
+                variables = {name: variables[name] for name in saved}
             shapes = {name: tuple(variable.shape) for name, variable in variables.items()}
             misfits = {name for name, _ in shapes.items() ^ {(name, saved[name].shape) for name in saved}}
             if any(OF_A_TERM not in name for name in misfits):

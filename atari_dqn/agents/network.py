@@ -61,13 +61,13 @@ class Network:
     def __call__(self, inputs: Any, training: bool = False, key: tf.Tensor | None = None) -> tf.Tensor:
         return self.outputs(inputs, key, training).q
 
-    def copy(self) -> "Network":
+    def copy(self) -> Network:
         """One with a second set of variables. It copies no layer, so this works for any Keras model."""
         variables = {name: tf.Variable(each, trainable=False) for name, each in self.variables.items()}
         pairs = list(zip(self.sources, variables.values(), strict=True))
         return replace(self, variables=variables, in_use=partial(keras.StatelessScope, pairs))
 
-    def frozen(self) -> "Network":
+    def frozen(self) -> Network:
         """With its weights as constants, which a compiled function prepares only once."""
         pairs = [
             (source, tf.constant(each.numpy()))
@@ -75,7 +75,7 @@ class Network:
         ]
         return replace(self, in_use=partial(keras.StatelessScope, pairs))
 
-    def follow(self, leader: "Network", share: Any = None) -> None:
+    def follow(self, leader: Network, share: Any = None) -> None:
         """Takes the leader's weights, or moves this share of the way to them."""
         for ours, theirs in zip(self.variables.values(), leader.variables.values(), strict=True):
             if ours.dtype.is_floating:  # and not the states of random layers

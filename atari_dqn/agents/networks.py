@@ -1,6 +1,5 @@
 """Makes networks: a torso, dense layers and a head, or a Keras model of the user's own."""
 
-import inspect
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -22,6 +21,7 @@ from atari_dqn.agents.variables import variable_names
 from atari_dqn.config.groups import NetworkSettings
 from atari_dqn.config.parts import TORSOS
 from atari_dqn.plumbing.errors import InputError
+from atari_dqn.plumbing.hyperparameters import signature
 from atari_dqn.spaces import FRAME_SIZE, STACK_SIZE, Spaces
 
 NetworkFactory = Callable[..., keras.Model]
@@ -93,7 +93,7 @@ def build_custom(factory: NetworkFactory, settings: NetworkSettings, spaces: Spa
         given.append(features)
         return _top(head, features, builder).q
 
-    options = {"head": add_head} if "head" in inspect.signature(factory).parameters else {}
+    options = {"head": add_head} if "head" in signature(factory).parameters else {}
     model = factory(replace(spaces, observation_shape=spaces.input_shape), **options)
     outputs = model(as_taken(model, np.zeros((1, *spaces.input_shape), spaces.observation_dtype)))
     if getattr(outputs, "shape", None) != (1, spaces.outputs):

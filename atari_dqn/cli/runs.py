@@ -28,7 +28,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("--config", metavar="FILE.toml", help="settings, over the preset and under the flags")
     parser.add_argument("--init-from", metavar="PATH", help="start a new run where this trained policy ended")
     _add_launch_arguments(parser)
-    common.add_settings(parser, preset="fast-v3")
+    common.add_settings(parser, preset="atari")
 
     parser = common.add_command(commands, "resume", resume)
     parser.add_argument("run", metavar="DIR", help="the run's folder")

@@ -49,9 +49,13 @@ def _refuse_clashing_parts(config: Config) -> None:
         )
 
 
+def smallest_replay(config: Config) -> int:
+    return max(config.warmup_steps, config.batch_size, (config.reach + 1) * config.envs)
+
+
 def refuse_conflicts(config: Config) -> None:
     """Rules for training in an environment. They hold between resolved settings only."""
-    smallest = max(config.warmup_steps, config.batch_size, (config.reach + 1) * config.envs)
+    smallest = smallest_replay(config)
     if config.replay_size < smallest:
         raise InputError(
             f"--replay-size {config.replay_size} cannot hold the warm-up ({config.warmup_steps}), a batch "

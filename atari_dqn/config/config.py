@@ -49,7 +49,7 @@ class Config(
         """The settings that were named, as opposed to those from the preset and the defaults."""
         return self.model_dump(exclude_unset=True)
 
-    def replace(self, **changes: Any) -> "Config":
+    def replace(self, **changes: Any) -> Config:
         """A validated copy in which these settings count as given too."""
         changes = plain_keys(changes)
         if changes.get("preset", self.preset) != self.preset:

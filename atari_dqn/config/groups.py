@@ -1,4 +1,4 @@
-"""Every setting, in the small groups that the parts take. The defaults are the Atari recipe, `fast-v3`."""
+"""Every setting, in the small groups that the parts take. The defaults are an Atari agent, `fast-v3`."""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -133,6 +133,9 @@ class ReplaySettings(Clock):
     )
     first_n_step: PositiveCount = setting(12, "n_step at the start of that time", needs="online", le=100)
     first_gamma: float = setting(0.97, "gamma at the start of that time", needs="online", ge=0, lt=1)
+    discount_scale: Schedule = setting(
+        1, "multiplies 1 - gamma, by steps after warm-up; a half looks twice as far ahead", needs="online"
+    )
     chain: PositiveCount = setting(
         1, "transitions that are drawn in a row, each from where the last ends", needs="dqn online", le=32
     )
@@ -267,6 +270,11 @@ class ExplorationSettings(Clock):
     )
     hold_actions: bool = setting(
         True, "repeat a random action for a random number of steps", needs="dqn online"
+    )
+    patience: Count = setting(
+        0,
+        "fewest steps without a reward after which training mixes in random play; 0 is off",
+        needs="atari dqn online",
     )
     noise: Schedule = setting(
         "0:0.2,20k:0.05",

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
-from atari_dqn.config.checks import refuse_unfit
+from atari_dqn.config.checks import refuse_unfit, smallest_replay
 from atari_dqn.config.config import Config, refuse_inapplicable, refuse_retired, saved_config
 from atari_dqn.config.files import read_preset
 from atari_dqn.config.parts import TORSOS
@@ -12,7 +12,7 @@ from atari_dqn.spaces import Spaces
 
 Layer = dict[str, Any]
 PRESET_BY_ENV = {"cartpole": "cartpole-v3", "merton": "merton-v2"}
-LONG_STEPS, LONG_SECONDS = 1_200_000, 3_600  # from which the larger Atari recipe is ahead
+LONG_REPLAYS = ("atari", "long-v3")  # presets whose replay yields to the memory at any length
 FRAME_BYTES, SMALLEST_REPLAY = 700, 50_000  # a step of the busiest game that was measured; steps
 
 
@@ -34,8 +34,11 @@ def merge(
     refuse_retired(Config(**user))
     refuse_inapplicable(user, traits)
     user = {name: value for name, value in user.items() if value or name not in ("threads", "preset")}
-    name = user.get("preset") or donor.get("preset") or _for_length(preset, user)
+    name = user.get("preset") or donor.get("preset") or preset
     layers = {"preset": read_preset(name) | {"preset": name}, "environment": environment, "donor": donor}
+    unfit = _giving_way(saved_config(_flat(layers | {"user": user})), user)
+    for source in "preset", "donor":
+        layers[source] = {name: value for name, value in layers[source].items() if name not in unfit}
     machine = machine_layer(_flat(layers | {"user": user}), spaces)
     layers |= {"machine": machine, "user": user}
     config = saved_config(_flat(layers))
@@ -43,9 +46,15 @@ def merge(
     return Settled(config, {setting: source for source, layer in layers.items() for setting in layer})
 
 
-def _for_length(preset: str, user: Layer) -> str:
-    long = user.get("steps", 0) >= LONG_STEPS or user.get("budget", 0) >= LONG_SECONDS
-    return "long-v3" if preset == "fast-v3" and long else preset
+def _giving_way(config: Config, user: Layer) -> set[str]:
+    """Parts of a recipe that would clash with the user's settings, or quietly undo them."""
+    clashes = {
+        "grow_at": config.architecture != "pooled",
+        "chain": config.batch_size % config.chain or config.td_lambda < 1,
+        "first_replay_size": "replay_size" in user or config.first_replay_size < smallest_replay(config),
+        "discount_scale": "gamma" in user,
+    }
+    return {name for name, clash in clashes.items() if clash}
 
 
 def _flat(layers: dict[str, Layer]) -> Layer:
@@ -56,7 +65,7 @@ def usual_preset(env: str, spaces: Spaces, traits: Collection[str]) -> str:
     if "online" not in traits:
         return "offline-frames" if spaces.frames else "offline"
     if "atari" in traits and spaces.discrete:
-        return "fast-v3" if spaces.frames else "ram-v2"
+        return "atari" if spaces.frames else "ram-v2"
     if spaces.frames:
         return "pixels-v2"
     if not spaces.discrete:
@@ -71,7 +80,7 @@ def machine_layer(chosen: Layer, spaces: Spaces) -> Layer:
     layer: Layer = {"threads": config.threads or possible_threads(torso.threads(usable_cores()))}
     step_bytes = FRAME_BYTES * spaces.channels if spaces.frames else 8 * spaces.observation_shape[0] + 50
     room = max(SMALLEST_REPLAY, config.warmup_steps, (usable_memory() - PROCESS_BYTES) // 2 // step_bytes)
-    if (config.budget or config.preset == "long-v3") and room < config.replay_size:
+    if (config.budget or config.preset in LONG_REPLAYS) and room < config.replay_size:
         layer["replay_size"] = room
     # The presets for vectors use XLA, which slows convolutions down.
     return layer | ({"xla": False} if torso.board else {})

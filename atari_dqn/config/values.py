@@ -62,7 +62,7 @@ def parse_schedule(value: Any) -> list[tuple[int, float]]:
     try:
         points: Any = [(0, value)] if np.isscalar(value) else value
         schedule = [(parse_count(step), float(level)) for step, level in points]
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError("must be a number, or step:value points such as 0:1,20k:0.01") from None
     steps = [step for step, _ in schedule]
     if steps[:1] != [0] or steps != sorted(set(steps)):
@@ -99,7 +99,7 @@ def parse_table(value: Any) -> Any:
         return table
     except RecursionError:
         raise ValueError(f"must be nested at most {MOST_DEPTH} deep") from None
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError("""must be a JSON object, such as '{"gravity": -5}'""") from None
 
 

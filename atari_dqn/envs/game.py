@@ -34,7 +34,7 @@ class Game(Protocol):
     """The action that puts the ball into play, in games that wait for one."""
 
     @property
-    def atari(self) -> "Game | None":
+    def atari(self) -> Game | None:
         """Itself, or the one under its wrappers."""
 
     @property

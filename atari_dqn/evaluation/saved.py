@@ -222,7 +222,7 @@ def _choose(folder: PolicyFolder, which: str | int | None) -> Path:
         kept = folder.kept_policies()
         try:
             return kept[parse_count(which)]
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             steps = ", ".join(map(str, kept)) or "none; see --keep-every"
             raise InputError(f"--which takes best, latest or a kept step ({steps}), not {which}.") from None
     if not file.exists():

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from operator import attrgetter
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from atari_dqn.config.config import applicable, free_settings
 from atari_dqn.config.values import as_typed, short_duration
@@ -27,7 +27,6 @@ from atari_dqn.runs.status import final_score, work_left
 log = logging.getLogger("atari_dqn")
 
 VARIANTS_FILE, FACTORS_FILE = "sweep.json", "factors.json"
-Key = TypeVar("Key", bound=Hashable)
 NOT_A_VARIANT = {"env", "seed", "threads"} | free_settings() - {"steps", "target_score"}
 
 
@@ -90,7 +89,7 @@ class Run:
         )
 
 
-def group(runs: Iterable[Run], key: Callable[[Run], Key]) -> dict[Key, list[Run]]:
+def group[Key: Hashable](runs: Iterable[Run], key: Callable[[Run], Key]) -> dict[Key, list[Run]]:
     groups = defaultdict(list)
     for run in runs:
         groups[key(run)].append(run)

@@ -38,13 +38,13 @@ class Donor:
     other_game: bool = False  # then only its hidden layers are of use, and the run starts from the beginning
 
     @classmethod
-    def find(cls, path: str | Path, env: str) -> "Donor":
+    def find(cls, path: str | Path, env: str) -> Donor:
         donor = cls(SavedPolicy.find(path, env=env))
         if names.is_atari(env) and (game := donor.policy.config.game) and not names.is_atari(game):
             raise donor.misfit(env)
         return donor.given_to(env)
 
-    def given_to(self, game: str) -> "Donor":
+    def given_to(self, game: str) -> Donor:
         ours = self.policy.config.game
         return replace(self, other_game=names.is_atari(game) and names.is_atari(ours) and ours != game)
 
@@ -112,6 +112,7 @@ def _going_on(recipe: Config, step: int) -> dict[str, Any]:
         "epsilon": remainder(recipe.epsilon, learned, exponential),
         "noise": remainder(recipe.noise, learned, exponential),
         "life_loss_discount": now.life_loss_discount,
+        "discount_scale": remainder(recipe.discount_scale, learned),
         "importance_exponent": remainder(recipe.importance_exponent, learned),
     } | (
         {"anneal_steps": recipe.anneal_steps - learned, "first_n_step": now.n_step, "first_gamma": now.gamma}

@@ -1,6 +1,5 @@
 """The layers of a new run's settings that come from outside. `config/merge.py` joins them."""
 
-import inspect
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,6 +12,7 @@ from atari_dqn.launch.donors import Donor
 from atari_dqn.launch.extras import Extras
 from atari_dqn.launch.own_parts import check_hyperparameters, load_parts
 from atari_dqn.plumbing.errors import InputError
+from atari_dqn.plumbing.hyperparameters import signature
 from atari_dqn.runs.folder import Identity
 
 
@@ -70,7 +70,9 @@ def environment_layer(findings: Findings, user: Layer, parts: dict[str, Any]) ->
         layer |= {"clip_rewards": False, "reward_limit": 1}  # its sign would make a point of any small bonus
     if "agent" in parts:
         layer["chain"] = 1  # it may read or rearrange its batches
-    if "network" in parts and "head" not in inspect.signature(parts["network"]).parameters:
+    if "network" in parts:
+        layer["grow_at"] = ()
+    if "network" in parts and "head" not in signature(parts["network"]).parameters:
         layer |= {"head": "auto", "quantiles": 0, "noisy": False}
     return layer
 
@@ -82,5 +84,5 @@ def _remarks(config: Config, findings: Findings, environment: Layer) -> Iterator
     if "reward_limit" in environment:
         cut = f", cut off at {-config.reward_limit:g} and {config.reward_limit:g}" * bool(config.reward_limit)
         yield f"It learns from the wrappers' rewards{cut}. Scores are the game's own."
-    if config.budget or config.preset == "long-v3":
-        yield f"It takes {config.preset}, with a replay of {config.replay_size:,} steps."
+    if config.budget:
+        yield f"It takes {config.preset}, with a replay of up to {config.replay_size:,} steps."

@@ -1,6 +1,5 @@
 """A user's own parts: finding them by name, and giving them their hyperparameters."""
 
-import inspect
 import io
 import sys
 from collections.abc import Mapping
@@ -11,7 +10,7 @@ import gymnasium
 
 from atari_dqn.envs.environment import INSTANCE
 from atari_dqn.plumbing.errors import InputError, suggest
-from atari_dqn.plumbing.hyperparameters import bound
+from atari_dqn.plumbing.hyperparameters import bound, signature
 from atari_dqn.plumbing.imports import import_users_module
 from atari_dqn.plumbing.stderr import silenced
 
@@ -86,7 +85,7 @@ def check_hyperparameters(parts: dict[str, Any], own: dict[str, Any]) -> None:
                 arguments, part = ARGUMENTS[kind], bound(part, own)
                 unused -= set(getattr(part, "keywords", ()))
             try:
-                inspect.signature(part).bind(*arguments)
+                signature(part).bind(*arguments)
             except TypeError as error:
                 raise InputError(
                     f"Your {kind} must take ({', '.join(arguments)}) and names in --own: {error}."

@@ -7,7 +7,6 @@ from typing import Any
 
 from atari_dqn.config.checks import refuse_conflicts
 from atari_dqn.config.config import Config, differences, refuse_inapplicable, steerable_settings
-from atari_dqn.config.merge import LONG_STEPS
 from atari_dqn.config.migration import RETIRED
 from atari_dqn.config.values import as_typed
 from atari_dqn.evaluation.saved import require_own_env
@@ -118,18 +117,8 @@ def plan_continuation(folder: RunFolder, given: dict[str, Any], extras: Extras) 
         refuse_conflicts(config)
     marks = extras.marks
     changed = changed_parts(identity.marks, marks)
-    outgrown = saved.preset == "fast-v3" and "steps" in given and saved.steps < LONG_STEPS <= config.steps
-    remarks = [f"It keeps {saved.preset}. A new run of this length would take the larger network."] * outgrown
-    return Plan(
-        folder,
-        config,
-        replace(identity, marks=marks),
-        saved,
-        None,
-        remarks,
-        dict.fromkeys(given, "user"),
-        changed,
-    )
+    sources = dict.fromkeys(given, "user")
+    return Plan(folder, config, replace(identity, marks=marks), saved, sources=sources, changed_parts=changed)
 
 
 def _leaves_as_saved(saved: Config, identity: Identity, name: str, value: Any) -> bool:

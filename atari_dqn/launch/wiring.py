@@ -80,7 +80,7 @@ def built_loop(
             reward = with_hyperparameters(parts.get("reward"), config.own)
             reward = reward(config, spaces) if isinstance(reward, type) else reward
             make_agent = partial(_build_agent, replace(plan, donor=None), extras, device)
-            loop = OnlineLoop(config, agent, envs, reward, None if "network" in parts else make_agent)
+            loop = OnlineLoop(config, agent, envs, make_agent, reward)
             if plan.donor and not plan.donor.other_game:
                 settle_in(plan.donor, loop, config)
         stack.enter_context(closing(loop))

@@ -7,7 +7,7 @@ import numpy as np
 from atari_dqn.config.config import Config
 from atari_dqn.plumbing.errors import InputError
 from atari_dqn.plumbing.state import State
-from atari_dqn.replay.chains import assemble_chains
+from atari_dqn.replay.chains import assemble_chains, chain_starts
 from atari_dqn.replay.returns import assemble, horizon_at, window
 from atari_dqn.replay.samplers import PrioritizedSampler, UniformSampler
 from atari_dqn.replay.store import StepStore
@@ -52,8 +52,10 @@ class ReplayBuffer:
         return self.gather(*self._draw(size, step), step)
 
     def sample_chains(self, size: int, step: int) -> Batch:
-        """Draws so many transitions, in chains of `config.chain`. A chain weighs what its first one does."""
-        return self._gather(assemble_chains, *self._draw(size // self._config.chain, step), step)
+        """Draws so many transitions, in chains of `config.chain`. One of each is drawn by its priority."""
+        drawn, weights = self._draw(size // self._config.chain, step)
+        starts = chain_starts(self._store, horizon_at(self._config, step), drawn)
+        return self._gather(assemble_chains, starts, weights, step)
 
     def _draw(self, size: int, step: int) -> tuple[np.ndarray, np.ndarray]:
         if not self._ready:

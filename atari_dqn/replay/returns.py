@@ -22,6 +22,8 @@ def horizon_at(settings: ReplaySettings, step: int) -> ReplaySettings:
         done = steps_learned / settings.anneal_steps
         now["n_step"] = round(settings.first_n_step ** (1 - done) * settings.n_step**done)
         now["gamma"] = 1 - (1 - settings.first_gamma) ** (1 - done) * (1 - settings.gamma) ** done
+    if (scale := value_at(settings.discount_scale, steps_learned)) < 1:
+        now["gamma"] = 1 - scale * (1 - now.get("gamma", settings.gamma))
     return settings.model_copy(update=now)
 
 

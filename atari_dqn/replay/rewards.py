@@ -27,7 +27,7 @@ class TypicalReward:
         if self._count:
             self.size, self.mean = math.exp(self._sum_of_logs / self._count), self._sum / self._count
 
-    def including(self, rewards: np.ndarray) -> "TypicalReward":
+    def including(self, rewards: np.ndarray) -> TypicalReward:
         """For rewards that are scaled once, as they arrive. The first come before any batch is drawn."""
         ahead = copy.copy(self)
         ahead.observe(rewards)

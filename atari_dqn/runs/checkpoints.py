@@ -43,7 +43,7 @@ class Checkpoint:
     passed_over: str = ""  # what is wrong with the newer ones
 
     @classmethod
-    def open(cls, path: Path) -> "Checkpoint":
+    def open(cls, path: Path) -> Checkpoint:
         manifest = read_json(path / MANIFEST)
         if not isinstance(manifest, dict) or manifest.pop("sha256", None) != _hash_json(manifest):
             raise InputError(f"{path / MANIFEST} is damaged.")

@@ -53,7 +53,7 @@ class Identity:
         return {"format": FORMAT} | asdict(self)
 
     @classmethod
-    def from_json(cls, saved: dict[str, Any], file: Path) -> "Identity":
+    def from_json(cls, saved: dict[str, Any], file: Path) -> Identity:
         try:
             if saved["format"] > FORMAT:
                 raise InputError(

@@ -53,7 +53,7 @@ def last_row(run: Path, name: str) -> Row:
                 file.seek(-END_BYTES, os.SEEK_END)
                 file.readline()
             return as_rows(parse_log(start + file.read(), name, run))[-1]
-    except (OSError, InputError, IndexError):
+    except OSError, InputError, IndexError:
         return {}
 
 

@@ -50,7 +50,7 @@ def read_description(model_file: Path) -> Description | None:
             description = _metadata(archive)[KEY]
     except zipfile.BadZipFile as error:
         raise InputError(f"{model_file} is cut off, or is no Keras file. Copy or export it again.") from error
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         return None
     try:
         identity = Identity.from_json(description["run"], model_file)

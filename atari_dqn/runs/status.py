@@ -80,7 +80,7 @@ def final_score(folder: PolicyFolder, summary: dict[str, Any] | None = None) -> 
         final = read_json(folder.final_file)
         if not (final.keys() >= FINAL_KEYS and final["protocol"].keys() >= {"epsilon", "max_episode_steps"}):
             return None
-    except (InputError, AttributeError):
+    except InputError, AttributeError:
         return None  # missing or damaged, so the next launch plays it again
     owner = ("step", "weights_sha256")  # format 1 has only the step
     if summary and any(final.get(key, summary[key]) != summary[key] for key in owner):

@@ -153,7 +153,7 @@ class Evaluator:
             described = read_description(self._folder.best_file)
             learning = self._loop.agent_at((described and described.origin.step) or 0).policy
             best = with_weights_of(self._folder.best_file, learning.source)
-        except (InputError, OSError):
+        except InputError, OSError:
             return None
         return self._play(Policy(best, self._config.xla, learning.device)).mean
 

@@ -18,6 +18,7 @@ from atari_dqn.plumbing.state import State
 from atari_dqn.replay.buffer import ReplayBuffer
 from atari_dqn.replay.rewards import clipped
 from atari_dqn.training.loop import Loop, StagedBatch
+from atari_dqn.training.stalls import Stalls
 from atari_dqn.transitions import Steps
 
 log = logging.getLogger("atari_dqn")
@@ -34,13 +35,14 @@ class OnlineLoop(Loop):
         config: Config,
         agent: Agent,
         envs: Environments,
+        make_agent: Callable[[int], Agent],
         reward: Reward | None = None,
-        make_agent: Callable[[int], Agent] | None = None,
     ) -> None:
-        """`make_agent` gives a new agent with the network of a step, if that can grow."""
+        """`make_agent` gives a new agent with the network of a step."""
         self._make_agent = make_agent
         self.envs, self.replay = envs, ReplayBuffer(config, envs.spaces)
         self._config, self._reward = config, reward
+        self._stalls = Stalls(config, envs.spaces.outputs)
         self._reward_keeper = reward.func if isinstance(reward, partial) else reward  # it has any state
         # The first batch is drawn a tick ahead, and needs n ticks in the replay.
         self._warmup = max(config.warmup_steps, (config.reach + 1) * config.envs)
@@ -60,7 +62,7 @@ class OnlineLoop(Loop):
         act = self._chosen or agent.begin_acting(envs.observations, self.step)  # before this update
         learning = self._start_learning(batch)
         draw = self._start_drawing()
-        actions, self._chosen = act(), None
+        actions, self._chosen = self._stalls.nudged(act(), self.step), None
         try:
             steps = envs.step(actions)
         except Exception:
@@ -73,25 +75,24 @@ class OnlineLoop(Loop):
             real = batch.weights > 0  # and not what fills up a chain
             replay.update_priorities(batch.rows[real], self.update.td_errors[real])
         replay.add(steps, self._reward and self._shaped(self._reward, steps))
+        self._stalls.observe(steps, self.step)
         self.finished, self.infos = envs.finished, envs.infos
         self._end_tick()
         if self._blocks(self.step) != self._blocks(self.step - self.steps_per_tick):
             self._grow()
 
     def _blocks(self, step: int) -> int:
-        return self._config.grown(step).blocks if self._make_agent and self._config.grow_at else 0
+        return self._config.grown(step).blocks if self._config.grow_at else 0
 
     def _grow(self) -> None:
         """A larger agent takes over all that the last one knew, and the batch that was staged for it."""
-        assert self._make_agent
         larger = self._make_agent(self.step)
         larger.inherit(self.agent)
         self.agent = larger
         self._restore_batch(super().save(), partial(self._gather, step=self.step))
 
     def agent_at(self, step: int) -> Agent:
-        same = self._blocks(step) == self._blocks(self.step)
-        return self.agent if same or not self._make_agent else self._make_agent(step)
+        return self.agent if self._blocks(step) == self._blocks(self.step) else self._make_agent(step)
 
     def _break_off(self, actions: np.ndarray, update: Update | None) -> None:
         """An environment has failed. The actions and the update are kept, so the tick can be ended later."""
@@ -120,6 +121,7 @@ class OnlineLoop(Loop):
     def save(self) -> State:
         state = super().save() | {"envs": self.envs.save(), "learning_starts": self.learning_starts}
         state["typical_reward"] = self.replay.typical_reward.save()  # it must outlast a replay that is lost
+        state["stalls"] = self._stalls.save()
         if self._chosen:
             state["broken_off"] = self._broken_off
         return state | {"reward": getattr(self._reward_keeper, "save", dict)()}
@@ -127,6 +129,7 @@ class OnlineLoop(Loop):
     def restore(self, state: State, replay_state: State | None, current: bool = True) -> bool:
         config, replay, self.step = self._config, self.replay, state["step"]
         replay.typical_reward.restore(state.get("typical_reward"))
+        self._stalls.restore(state.get("stalls"))
         if not self.step:
             return True
         if restore_reward := getattr(self._reward_keeper, "restore", None):
@@ -137,8 +140,7 @@ class OnlineLoop(Loop):
             self._refill(state)
             return False
         self.learning_starts = state["learning_starts"]
-        cut = self.envs.restore(state["envs"], config.restore_envs)
-        replay.cut(cut)
+        cut = self._restore_envs(state, config.restore_envs)
         if (broken_off := state.get("broken_off")) and not cut:
             drawn, update = state["drawn"], broken_off["update"] and Update(*broken_off["update"])
             self._break_off(np.asarray(broken_off["actions"]), update)
@@ -152,11 +154,18 @@ class OnlineLoop(Loop):
             log.warning("This resume is not exact: %d open episodes %s, so new ones start.", len(cut), cause)
         return not cut
 
+    def _restore_envs(self, state: State, play_again: bool) -> list[int]:
+        """Returns those whose open episodes could not be restored."""
+        cut = self.envs.restore(state["envs"], play_again)
+        self.replay.cut(cut)
+        self._stalls.cut(cut)
+        return cut
+
     def _refill(self, state: State) -> None:
         """Goes on with an older replay, or with none. Neither holds the open episodes, so new ones start."""
         held = len(self.replay)
         self.replay.typical_reward.restore(state.get("typical_reward"))
-        self.replay.cut(self.envs.restore(state["envs"], play_again=False))
+        self._restore_envs(state, play_again=False)
         self.learning_starts = max(state["learning_starts"], self.step + self._warmup - held)
         # At its full rate, the agent would forget all that the replay does not hold yet.
         if (missing := min(self.replay.room(self.step), self.step) - held) > 0:

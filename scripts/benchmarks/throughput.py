@@ -5,6 +5,7 @@
 Each variant trains in a process of its own. They take turns of a second or two, because a shared machine's
 speed drifts within a minute. `ratio` is to the first variant, or to Stable-Baselines3 (see sb3.py), within
 each round. `cpu_ms` is the CPU time of a step, without any workers. Under `taskset -c 0` there are none.
+`atari-N` is the default agent once it has grown N blocks.
 With @TREE, a variant runs on the checkout of another version in that folder. Run it on an idle machine.
 """
 
@@ -33,8 +34,7 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "classic": CLASSIC,
     "classic-single": CLASSIC | {"double": False},
     "fast-v3": {"preset": "fast-v3"},
-    "shared": {"preset": "fast-v3", "shared_torso": True, "bfloat16": True},
-    "chains": {"preset": "fast-v3", "shared_torso": True, "bfloat16": True, "chain": 4},
+    **{f"atari-{blocks}": {"preset": "atari", "grow_at": [0] * blocks} for blocks in range(7)},
     "long-v3": {"preset": "long-v3"},
     "sleepy-1": SLEEPY | {"workers": 1},
     "sleepy-16": SLEEPY | {"workers": 16},

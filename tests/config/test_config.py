@@ -111,9 +111,9 @@ def test_an_own_loop_gets_what_train_gets(env):
 
 
 @pytest.mark.parametrize("env", ["pacman", "PongNoFrameskip-v4"])
-def test_the_defaults_are_the_atari_recipe_and_the_parts_play_the_game_of_train(env):
-    planned = planned_new({"env": env, "envs": 1}, Extras())
-    assert {name for name, layer in planned.sources.items() if layer == "preset"} == {"preset"}
+def test_the_defaults_are_fast_v3_and_the_parts_play_the_game_of_train(env):
+    planned = planned_new({"env": env, "envs": 1, "preset": "fast-v3"}, Extras())
+    assert {name for name, layer in planned.sources.items() if layer == "preset"} == set()
     seen = []
     for config in planned.config, Config(env=env, envs=1):
         with Environments(config) as envs:

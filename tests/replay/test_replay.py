@@ -4,6 +4,7 @@ from helpers import plain
 from scipy.stats import chisquare, gmean
 
 from atari_dqn import InputError, ReplayBuffer, load_state, save_state
+from atari_dqn.replay.chains import chain_starts
 from atari_dqn.replay.sum_tree import SumTree
 from atari_dqn.spaces import STACK_SHAPE, Spaces
 from atari_dqn.transitions import Steps
@@ -136,7 +137,8 @@ def test_a_chain_holds_the_transitions_that_follow_each_other_in_one_episode(see
             assert row < len(history) - (chain * n_step - 1) * envs
             for index in range(first, first + chain):
                 total, discount, last = naive(history, config, row)
-                assert (batch.rows[index], batch.weights[index]) == (row, batch.weights[first])
+                share = 1 if batch.discounts[first + chain - 1] else 1 + index - first
+                assert (batch.rows[index], batch.weights[index]) == (row, share * batch.weights[first])
                 assert (batch.returns[index], batch.discounts[index]) == pytest.approx(
                     (total, discount), abs=1e-5
                 )
@@ -149,6 +151,18 @@ def test_a_chain_holds_the_transitions_that_follow_each_other_in_one_episode(see
                     break
                 row += len(taken) * envs
     assert fillers
+
+
+@pytest.mark.parametrize("ending", ["terminated", "life_lost"])
+def test_a_chain_leads_up_to_the_drawn_step_and_a_death_weighs_as_much_as_any_step(ending):
+    config = plain(chain=3, n_step=2, life_loss_terminal=True)
+    replay = ReplayBuffer(config, VECTORS)
+    for step in range(30):
+        add(replay, step, 0, step + 1, **{ending: step == 15})
+    starts = chain_starts(replay._store, config, np.arange(20))
+    assert starts.tolist() == [0, 1, 0, 1, *range(12), 16, 17, 16, 17]
+    batch = replay.gather_chains(starts.repeat(3), np.ones(60, np.float32), 0)
+    assert np.bincount(batch.rows, batch.weights)[6:16].tolist() == [3] * 10
 
 
 @pytest.mark.parametrize("size", [7, 100])

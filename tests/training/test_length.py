@@ -15,10 +15,12 @@ import atari_dqn
 from atari_dqn import Config, InputError
 from atari_dqn.cli.arguments import given_settings
 from atari_dqn.cli.main import build_parser
+from atari_dqn.config.files import read_preset
 from atari_dqn.experiments.grid import expand, read_sweep
 from atari_dqn.experiments.results import read_runs
 from atari_dqn.launch.extras import Extras
 from atari_dqn.launch.plan import plan_training
+from atari_dqn.replay.returns import horizon_at
 from atari_dqn.runs import clock
 from atari_dqn.runs.folder import RunFolder
 from atari_dqn.runs.status import run_info
@@ -34,25 +36,43 @@ def planned(env="pong", **settings):
 def test_default_recipes_average_and_their_rate_has_no_end(env):
     config = planned(env).config
     rates = [rate for _, rate in config.learning_rate]
-    assert config.average and config.learning_rate[-1][0] >= 4 * config.steps and rates[-1] >= max(rates) / 40
+    assert config.average and config.learning_rate[-1][0] >= 4 * config.steps and rates[-1] >= max(rates) / 80
 
 
-def test_the_length_chooses_the_recipe_and_memory_bounds_the_replay(monkeypatch):
-    plans = [
-        planned(**each) for each in ({"steps": "1M"}, {"steps": "1.2M"}, {"budget": "5m"}, {"budget": "8h"})
-    ]
-    assert [plan.config.preset for plan in plans] == ["fast-v3", "long-v3"] * 2
-    assert [plan.folder.path.name for plan in plans] == [
-        "pong-fast-0",
-        "pong-fast-0",
-        "pong-5m-0",
-        "pong-8h-0",
-    ]
-    assert planned(steps="10M", preset="fast-v3").config.architecture == "pooled"
+def test_the_length_changes_no_other_setting_and_memory_bounds_the_replay(monkeypatch):
+    lengths = {}, {"steps": "50M"}, {"budget": "5m"}, {"budget": "8h"}
+    plans = [planned(**each) for each in lengths]
+    first, *others = (plan.config.model_dump(exclude={"steps", "budget"}) for plan in plans)
+    assert first["preset"] == "atari" and others == [first] * 3
+    assert [plan.folder.path.name for plan in plans] == ["pong-fast-0"] * 2 + ["pong-5m-0", "pong-8h-0"]
     monkeypatch.setattr("atari_dqn.config.merge.usable_memory", lambda: 1_700_000_000)
-    assert planned(budget="8h").config.replay_size == 500_000
+    assert [planned(**each).config.replay_size for each in lengths] == [500_000] * 4
     with pytest.raises(InputError, match="Leave one out"):
         planned(budget="8h", steps=5)
+
+
+@pytest.mark.parametrize(
+    ("given", "dropped"),
+    [
+        ({"architecture": "nature"}, "grow_at"),
+        ({"batch_size": 33}, "chain"),
+        ({"td_lambda": 0.5, "anneal_steps": 0}, "chain"),
+        ({"replay_size": "500k"}, "first_replay_size"),
+        ({"warmup_steps": "300k"}, "first_replay_size"),
+        ({"gamma": 0.9}, "discount_scale"),
+    ],
+)
+def test_the_recipe_gives_up_only_what_stands_in_the_way_of_a_users_setting(given, dropped):
+    recipe = Config(preset="atari", **given)
+    config = planned(**given).config
+    changed = {name for name in read_preset("atari") if getattr(config, name) != getattr(recipe, name)}
+    assert changed == {dropped} and getattr(config, dropped) == getattr(Config(), dropped)
+
+
+def test_the_horizon_grows_with_the_run():
+    config = Config(preset="atari", warmup_steps=0)
+    gammas = [horizon_at(config, step).gamma for step in (0, 600_000, 900_000, 1_200_000, 50_000_000)]
+    assert gammas == pytest.approx([0.97, 0.99, 0.9925, 0.995, 0.997])
 
 
 @pytest.fixture

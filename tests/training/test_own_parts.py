@@ -47,13 +47,15 @@ def test_the_example_loss_resumes_exactly_and_is_swept_against_the_stock_agent(c
     assert "own_loss" not in sys.modules
 
 
-def test_an_empty_subclass_and_the_stock_loss_give_the_stock_agents_bits(pong_run):
+def test_an_empty_subclass_and_the_stock_loss_give_the_stock_agents_bits():
     class Same(DQN):
         pass
 
+    settings = {"chain": 1, "grow_at": 50, "anneal_steps": 0, "steps": 60}
+    train("stock", "pong", **settings)
     for name, part in ("agent", Same), ("loss", atari_dqn.td_loss):
-        train(name, "pong", {name: part}, max_episode_steps=30)
-        np.testing.assert_equal(outcome(Path(name))["agent"], outcome(pong_run)["agent"])
+        train(name, "pong", {name: part}, **settings)
+        np.testing.assert_equal(outcome(Path(name))["agent"], outcome(Path("stock"))["agent"])
     assert "advantage_table" in [layer.name for layer in atari_dqn.load_agent("loss").network.layers]
 
 
@@ -139,6 +141,13 @@ def test_bad_parts_are_refused(parts, own, cause):
     with pytest.raises(InputError, match=cause):
         train("run", extras=parts, own=own)
     assert not Path("run").exists()
+
+
+def test_a_part_may_be_annotated_with_what_only_a_type_checker_imports():
+    def scaled(steps: Steps, rewards, by):  # noqa: F821
+        return by * rewards
+
+    assert train("run", extras={"reward": scaled}, own={"by": 2}, steps=30).step == 30
 
 
 def test_a_changed_network_is_noticed(tmp_path, caplog):

@@ -19,19 +19,18 @@ SHORTCUTS = {"prepare": halve, "arithmetic": "folded"}
 
 
 def build(frames: Any, builder: Builder) -> Any:
-    x, blocks = shrink(frames, builder), builder.settings.blocks
-    for number in range(blocks):  # each pair is twice as wide inside as the last
-        x = residual_block(x, builder, f"block{number + 1}", 32, inner=32 << number // 2, joins=True)
-    return pool(builder.layer("features", layers.ReLU)(x) if blocks else x, builder)
+    return with_blocks(frames, builder, builder.settings.blocks, joins=True)
 
 
-def shrink(frames: Any, builder: Builder) -> Any:
-    """From the frames to a map of 9x9 places."""
+def with_blocks(frames: Any, builder: Builder, blocks: int, joins: bool) -> Any:
     x = _first_layer(frames, builder)
-    return builder.convolution("conv2", filters=32, size=4, stride=2)(x)
+    x = builder.convolution("conv2", filters=32, size=4, stride=2)(x)  # a map of 9x9 places
+    for number in range(blocks):  # each pair is twice as wide inside as the last
+        x = residual_block(x, builder, f"block{number + 1}", 32, inner=32 << number // 2, joins=joins)
+    return _pool(builder.layer("features", layers.ReLU)(x) if blocks else x, builder)
 
 
-def pool(x: Any, builder: Builder) -> Any:
+def _pool(x: Any, builder: Builder) -> Any:
     x = builder.convolution("conv3", filters=32, size=3, stride=1, padding="same")(x)
     x = x if isinstance(x, keras.KerasTensor) else tf.cast(x, tf.float32)  # sums of bfloat16 are too coarse
     highest = builder.layer("max_pool", layers.MaxPooling2D, tuple(x.shape[1:3]))(x)

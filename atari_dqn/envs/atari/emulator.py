@@ -63,7 +63,7 @@ class AtariGame:
         self.max_steps, self.steps_per_second = MAX_FRAMES // skip, self.pictures_per_second / skip
 
     @property
-    def atari(self) -> "AtariGame":
+    def atari(self) -> AtariGame:
         return self
 
     @staticmethod

@@ -73,7 +73,7 @@ class GymGame:
         observation, *facts, info = result
         try:
             reward, terminated, truncated = (float(np.asarray(fact).item() or 0) for fact in facts)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError(
                 f"{self.name}.step must give one number each for reward, terminated and truncated: {facts}."
             ) from None

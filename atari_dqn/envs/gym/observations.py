@@ -107,7 +107,7 @@ class VectorReader:
         self._space = space
         try:
             size = gym_spaces.flatdim(space)
-        except (NotImplementedError, ValueError):
+        except NotImplementedError, ValueError:
             raise InputError(
                 f"The observations {space} cannot be made into numbers. Keep the parts that can, with "
                 "gymnasium.wrappers.FilterObservation or the environment's own wrapper, such as MiniGrid's "
@@ -170,7 +170,7 @@ def _check(space: Any, observation: Any) -> None:
         for key in space.keys() if isinstance(space, gym_spaces.Dict) else range(len(space)):
             try:
                 part = observation[key]
-            except (LookupError, TypeError):
+            except LookupError, TypeError:
                 raise Misfit(f"lacks its part {key!r}") from None
             _check(space[key], part)  # type: ignore[index]
     elif space.shape is not None and np.size(observation) != np.prod(space.shape):

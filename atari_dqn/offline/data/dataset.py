@@ -83,10 +83,10 @@ class Dataset:
         """A function of the observations before these steps, or after them."""
         return np.concatenate([function(self.store.observations(part, after)) for part in self.chunks(rows)])
 
-    def take(self, indices: Iterable[int]) -> "Dataset":
+    def take(self, indices: Iterable[int]) -> Dataset:
         return replace(self, trajectories=[self.trajectories[index] for index in sorted(indices)])
 
-    def subset(self, count: int, pick: str = "random", seed: int = 0) -> "Dataset":
+    def subset(self, count: int, pick: str = "random", seed: int = 0) -> Dataset:
         """`count` whole trajectories: "random" ones, or the "best" by their sum of rewards."""
         if pick not in ("random", "best"):
             raise InputError(f"--pick is random or best, not {pick!r}.")
@@ -98,7 +98,7 @@ class Dataset:
             order = order[np.lexsort((-self.returns()[order], self._fragments()[order]))]
         return self.take(order[:count])
 
-    def folds(self, count: int, seed: int) -> list[tuple["Dataset", "Dataset"]]:
+    def folds(self, count: int, seed: int) -> list[tuple[Dataset, Dataset]]:
         """For each fold, the trajectories outside it and those in it."""
         if not 2 <= count <= len(self):
             raise InputError(

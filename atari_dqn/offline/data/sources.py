@@ -158,7 +158,7 @@ def _from_lists(trajectories: Sequence[Sequence[Any]], actions: int | None) -> D
             where = f"Trajectory {number}, step {index}"
             try:
                 state, action, reward, next_state, done = map(np.asarray, step)
-            except (TypeError, ValueError):
+            except TypeError, ValueError:
                 raise InputError(f"{where} must be (state, action, reward, next_state, done).") from None
             shapes = shapes or [state.shape, (), (), state.shape, ()]
             values = state, action.squeeze(), reward.squeeze(), next_state, done.squeeze()
