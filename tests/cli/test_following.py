@@ -43,7 +43,7 @@ def test_lists_version_and_help(cli, capsys):
     assert len(cli("list", "games")[1].split()) == 104
     listed = [line.split()[0] for line in cli("list", "Presets")[1].splitlines()[1:]]
     assert listed == preset_names() and len(listed) <= 17
-    steps = Config().steps
+    steps = Config(preset="atari").steps
     for words, expected in (["--version"], "atari-dqn 0."), (["train", "--help"], f"in steps [{steps}]"):
         with pytest.raises(SystemExit):
             cli(*words)

@@ -56,7 +56,7 @@ def test_a_game_under_wrappers_is_atari(env_id, wrapper, sticky, actions):
     plan, env = planned(env_id, wrapper)
     config, names = plan.config, actions.split()
     assert (config.preset, config.game, config.sticky, config.frame_skip) == (
-        "fast-v3",
+        "atari",
         "breakout",
         sticky,
         4,

@@ -25,6 +25,8 @@ import tensorflow as tf  # isort: skip
 
 PONG = ROOT / "saved_models/pretrained/pong"
 POOLED = {
+    "grow_at": 0,
+    "anneal_steps": 0,
     "architecture": "pooled",
     "quantiles": 3,
     "munchausen_temperature": 0.5,

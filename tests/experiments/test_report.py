@@ -86,15 +86,15 @@ def test_variants_protocols_and_unfinished_runs_stay_apart(pong_with):
 
 
 def test_presets_are_variants_and_are_compared_on_the_games_that_they_share(pong_with):
-    boxing, longer = ('env = "pong"', 'env = "boxing"'), ('"fast-v3"', '"long-v3"')
+    boxing, longer = ('env = "pong"', 'env = "boxing"'), ('"atari"', '"long-v3"')
     pong_with("a", 14.6), pong_with("b", 12.1, boxing, longer)
-    assert {run.variant for run in read_runs("runs")} == {"preset=fast-v3", "preset=long-v3"}
+    assert {run.variant for run in read_runs("runs")} == {"preset=atari", "preset=long-v3"}
     pong_with("c", 0.1, boxing)
     rows = tables.across_games(read_runs("runs"))
     assert {(row["variant"], row["games"].replace(CAPPED, ""), round(row["IQM"], 2)) for row in rows} == {
-        ("preset=fast-v3", "boxing", 0),
+        ("preset=atari", "boxing", 0),
         ("preset=long-v3", "boxing", 1),
-        ("preset=fast-v3", "boxing, pong", 0.5),
+        ("preset=atari", "boxing, pong", 0.5),
     }
 
 

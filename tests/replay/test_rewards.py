@@ -27,7 +27,7 @@ def test_skiings_missed_gates_reach_the_default_agent():
 
 
 def test_the_typical_reward_outlasts_the_replay(tmp_path):
-    train(tmp_path, "skiing", steps=40)
+    train(tmp_path, "skiing", steps=40, chain=1)
     atari_dqn.resume(tmp_path, steps=44, replay=False, quiet=True)
     typical = outcome(tmp_path)["loop"]["typical_reward"]
     assert typical["count"] == 44 and typical["size"] == pytest.approx(6.7, abs=0.2)

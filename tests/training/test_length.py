@@ -112,8 +112,8 @@ def test_a_budget_ends_on_time_whatever_the_stops_and_becomes_ordinary_steps(sto
 
 def test_added_time_is_added_once_however_often_the_command_is_stopped(ticking, cartpole_copy):
     assert atari_dqn.resume(cartpole_copy, budget="10s", **ticking(110)).status == "stopped"
-    assert atari_dqn.resume(cartpole_copy, budget="10s", **ticking()).step in (120, 122)
-    assert atari_dqn.resume(cartpole_copy, budget="10s", **ticking()).step in (140, 142, 144)
+    first, second = (atari_dqn.resume(cartpole_copy, budget="10s", **ticking()).step for _ in range(2))
+    assert first in (120, 122) and second - first in (20, 22, 24)
     assert (
         atari_dqn.resume(cartpole_copy, budget="10s", eval_epsilon=0.5, final_episodes=1, **ticking()).step
         > 150
