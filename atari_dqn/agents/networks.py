@@ -113,6 +113,8 @@ def as_network(network: Network | keras.Model, settings: NetworkSettings, spaces
         return network
     if not _is_stock(network):
         return plain_network(network, spaces)
+    blocks = sum(isinstance(layer, layers.Subtract) and "block" in layer.name for layer in network.layers)
+    settings = settings.model_copy(update={"grow_at": (0,) * blocks})  # as far as it had grown
     if (stock := stock_network(settings, spaces, network)).model is not network:
         raise InputError(
             "This model was built with other settings for its network. Give the agent the same ones."

@@ -4,6 +4,7 @@ import os
 import shlex
 from argparse import Namespace
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import tomli_w
@@ -79,10 +80,13 @@ def _show(plan: Plan, extras: Extras) -> int:
         from atari_dqn.launch.rehearsal import rehearse
 
         facts = {"step": 0, "seconds": 0} if plan.new else run_info(plan.folder.path)
-        measured = rehearse(plan, extras)
+        now = config.grown(facts["step"])
+        measured = rehearse(replace(plan, config=now), extras)
         steps = facts["step"] + measured.steps_in(config.budget - facts["seconds"])
         print(*(f"# {line}" for line in measured.describe()), sep="\n")
-        print(f"# The budget would last until about step {steps:,}.")
+        slows = any(0 < at < steps - facts["step"] for at in now.grow_at)
+        sooner = " It will end well before that, since the network grows and its steps get slower." * slows
+        print(f"# At this speed, the budget would last until about step {steps:,}.{sooner}")
     settings = applicable(config, plan.identity.traits)
     for name in sorted(settings, key=lambda name: isinstance(settings[name], dict)):  # TOML has tables last
         text = tomli_w.dumps({name: settings[name]})

@@ -36,6 +36,8 @@ def refuse_unfit(config: Config, spaces: Spaces, online: bool, own_network: bool
 def _refuse_clashing_parts(config: Config) -> None:
     if config.reset_every and config.average:
         raise InputError("An average would mix the weights from before and after a reset. Add --average 0.")
+    if config.patience and config.action_masks:
+        raise InputError("The random play of --patience would ignore the action masks. Give --patience 0.")
     if config.batch_size % config.chain:
         raise InputError(
             f"--chain {config.chain} must divide --batch-size {config.batch_size}. Change either."
@@ -59,7 +61,7 @@ def refuse_conflicts(config: Config) -> None:
     if config.replay_size < smallest:
         raise InputError(
             f"--replay-size {config.replay_size} cannot hold the warm-up ({config.warmup_steps}), a batch "
-            f"({config.batch_size}) and --n-step + 1 steps of every environment. "
+            f"({config.batch_size}) and {config.reach + 1} steps of every environment. "
             f"Raise it to {smallest}, or lower --warmup-steps or the others."
         )
     if 0 < config.first_replay_size < smallest:

@@ -122,7 +122,10 @@ class ReplaySettings(Clock):
         200_000, "steps kept in replay", needs="online", steerable=True, le=10**8
     )
     first_replay_size: Count = setting(
-        0, "keep only so many, or the newest third of the run if that is more; 0 is off", needs="online"
+        0,
+        "keep only so many, or the newest third of the run if that is more; 0 is off",
+        needs="online",
+        steerable=True,
     )
     n_step: PositiveCount = setting(6, "rewards summed before bootstrapping", needs="online", le=100)
     gamma: Probability = setting(0.99, "discount per step")

@@ -36,7 +36,7 @@ def merge(
     user = {name: value for name, value in user.items() if value or name not in ("threads", "preset")}
     name = user.get("preset") or donor.get("preset") or preset
     layers = {"preset": read_preset(name) | {"preset": name}, "environment": environment, "donor": donor}
-    unfit = _giving_way(saved_config(_flat(layers | {"user": user})), user)
+    unfit = _giving_way(saved_config(_flat(layers | {"user": user})), user, traits)
     for source in "preset", "donor":
         layers[source] = {name: value for name, value in layers[source].items() if name not in unfit}
     machine = machine_layer(_flat(layers | {"user": user}), spaces)
@@ -46,13 +46,14 @@ def merge(
     return Settled(config, {setting: source for source, layer in layers.items() for setting in layer})
 
 
-def _giving_way(config: Config, user: Layer) -> set[str]:
-    """Parts of a recipe that would clash with the user's settings, or quietly undo them."""
+def _giving_way(config: Config, user: Layer, traits: Collection[str]) -> set[str]:
+    """Parts of a recipe that do not fit the environment or the user's settings, or would undo those."""
     clashes = {
         "grow_at": config.architecture != "pooled",
         "chain": config.batch_size % config.chain or config.td_lambda < 1,
         "first_replay_size": "replay_size" in user or config.first_replay_size < smallest_replay(config),
         "discount_scale": "gamma" in user,
+        "patience": "atari" not in traits or config.action_masks,
     }
     return {name for name, clash in clashes.items() if clash}
 

@@ -31,7 +31,6 @@ from atari_dqn.seeds import Purpose
 
 if TYPE_CHECKING:
     from atari_dqn.agents.networks import NetworkFactory
-    from atari_dqn.agents.policy import Policy
 
 log = logging.getLogger("atari_dqn")
 
@@ -90,9 +89,9 @@ def evaluate(
     changes |= {"mode": mode, "difficulty": difficulty, "auto_serve": auto_serve}
     changes |= {"rom": rom and str(rom), "frame_skip": frame_skip, "frame_pool": frame_pool}
     with saved.arena(env, own_env(env_factory, wrapper), rendering, **changes) as arena:
-        act = (policy := saved.load(network, frozen=not follow)).play
+        act = saved.load(network, frozen=True).play
         if follow:
-            result = _followed(saved, policy, arena, seeds[0], epsilon)
+            result = _followed(saved, network, arena, seeds[0], epsilon)
         elif window:
             with closing(Window()) as screen:
                 shown = _shown(arena.steps(act, seeds, epsilon), screen)
@@ -113,17 +112,17 @@ def evaluate(
     return result
 
 
-def _followed(saved: SavedPolicy, policy: Policy, arena: Arena, seed: int, epsilon: float) -> Evaluation:
+def _followed(
+    saved: SavedPolicy, network: NetworkFactory | None, arena: Arena, seed: int, epsilon: float
+) -> Evaluation:
     """Plays until the window is closed, and takes up each save at once. Gives the last episode's score."""
-    from atari_dqn.agents.files import load_network
-
-    loaded_at = 0
+    loaded_at, policy = 0, None
 
     def newest(observations: np.ndarray) -> np.ndarray:
-        nonlocal loaded_at
-        if (saved_at := saved.file.stat().st_mtime_ns) != loaded_at:
-            load_network(saved.file, into=policy.source.model)
-            step, loaded_at = replace(saved).origin.step, saved_at
+        nonlocal loaded_at, policy
+        if (saved_at := saved.file.stat().st_mtime_ns) != loaded_at or not policy:
+            latest = replace(saved)  # all of it is read again, since its network may have grown
+            policy, step, loaded_at = latest.load(network, frozen=True), latest.origin.step, saved_at
             say("Playing the policy", f"of step {step:,}." if step is not None else "that was saved last.")
         return policy.play(observations)
 

@@ -86,7 +86,8 @@ class Donor:
             raise self.misfit(given.get("env", ""))
         network = policy.network_settings.model_dump(include=NETWORK) if not policy.bare else {}
         if self.other_game:
-            return network
+            growth = self._growth(Config(preset=given.get("preset", default_preset)), 0)
+            return network | {name: needs.get(name, steps) for name, steps in growth.items()}
         logged = "online" not in policy.identity.traits
         preset = RETIRED.get(recipe.preset, recipe.preset)
         preset = preset if policy.has_recipe and preset in preset_names() else default_preset
@@ -94,12 +95,20 @@ class Donor:
             recipe = Config(preset=given.get("preset", preset))
         step = recipe.steps if logged else self.step or 0
         settings = recipe.model_dump(include=RECIPE) | network | _going_on(recipe, step) | {"preset": preset}
+        settings |= self._growth(recipe, step)
         if given.get("clip_rewards"):
             settings["reward_limit"] = 0  # or it would take the place of what was asked for
         if logged:
             # Its outputs may only rank the actions. So they become advantages, which these targets keep wide.
             settings |= {"dueling": True, "munchausen": 0.9, "munchausen_temperature": 0}
         return {name: value for name, value in settings.items() if name not in needs}
+
+    def _growth(self, recipe: Config, step: int) -> dict[str, Any]:
+        """It keeps its blocks, and gains the recipe's further ones. Those that are overdue join at once."""
+        if self.policy.bare:
+            return {}
+        blocks = self.policy.network_settings.blocks
+        return {"grow_at": (0,) * blocks + tuple(max(1, at - step) for at in recipe.grow_at[blocks:])}
 
 
 def _going_on(recipe: Config, step: int) -> dict[str, Any]:

@@ -68,10 +68,12 @@ def environment_layer(findings: Findings, user: Layer, parts: dict[str, Any]) ->
     layer = dict(findings.settings)
     if findings.changes_rewards and not user.get("clip_rewards"):
         layer |= {"clip_rewards": False, "reward_limit": 1}  # its sign would make a point of any small bonus
-    if "agent" in parts:
-        layer["chain"] = 1  # it may read or rearrange its batches
+    if parts.keys() & {"agent", "loss"}:
+        layer["chain"] = 1  # it may rearrange its batches, or replace their next observations
+    if parts.keys() & {"agent", "exploration"}:
+        layer["patience"] = 0  # its actions are the ones that are played
     if "network" in parts:
-        layer["grow_at"] = ()
+        layer |= {"grow_at": (), "shared_torso": False}  # its dropout must not reach the targets
     if "network" in parts and "head" not in signature(parts["network"]).parameters:
         layer |= {"head": "auto", "quantiles": 0, "noisy": False}
     return layer

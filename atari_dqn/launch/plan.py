@@ -53,7 +53,10 @@ def plan_training(config: Config, run: str | Path | None, extras: Extras) -> Pla
 def plan_resume(config: Config, run: str | Path, extras: Extras) -> Plan:
     """A continuation that may also steer the run, or add a budget to it."""
     given, folder = user_layer(config, extras), RunFolder(run)
-    steering = {name: given.pop(name) for name in steerable_settings() & given.keys() if given[name]}
+    named = steerable_settings() & given.keys()
+    steering = {name: given.pop(name) for name in named if given[name] or name != "threads"}
+    if "replay_size" in steering:
+        steering.setdefault("first_replay_size", 0)  # or the new size might not count for a long time
     seconds = given.pop("budget", 0)
     plan = plan_continuation(folder, given, extras)
     plan.sources.update(dict.fromkeys([*steering, *["budget"] * bool(seconds)], "user"))

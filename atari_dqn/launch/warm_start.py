@@ -34,6 +34,7 @@ def take_weights(donor: Donor, model: keras.Model, factory: NetworkFactory | Non
         remedy = "Leave out the network's settings, such as --hidden, and the run takes them from it."
         if donor.policy.bare:
             remedy = "It does not say which. Give the --preset or the network's settings that made it."
+            remedy += " If it has grown, give --grow-at a 0 for each residual block."
         raise InputError(
             f"{donor.policy.file} is another network than this run's. {remedy} "
             "For a network of your own, pass that again."

@@ -90,9 +90,9 @@ def built_loop(
 
 
 def _build_agent(plan: Plan, extras: Extras, device: str, step: int) -> Agent:
-    config, spaces, parts = plan.config, plan.identity.spaces, extras.parts
+    config, spaces, parts = plan.config.grown(step), plan.identity.spaces, extras.parts
     factory = parts.get("network")
-    network = build_custom(factory, config, spaces) if factory else stock_network(config.grown(step), spaces)
+    network = build_custom(factory, config, spaces) if factory else stock_network(config, spaces)
     if config.xla:
         refuse_inexact_xla(network.model, device)
     if plan.donor and plan.donor.other_game:

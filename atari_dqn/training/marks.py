@@ -8,7 +8,7 @@ from functools import partial
 from types import CodeType, FunctionType, MethodType
 from typing import Any
 
-PLAIN = (str, bytes, int, float, complex, type(None))
+PLAIN = (str, bytes, int, float, complex, slice, type(None))
 # Bytecode changes with Python's version, so only marks of the same version can be compared.
 PYTHON = sys.implementation.cache_tag
 

@@ -88,7 +88,7 @@ class OnlineLoop(Loop):
         """A larger agent takes over all that the last one knew, and the batch that was staged for it."""
         larger = self._make_agent(self.step)
         larger.inherit(self.agent)
-        self.agent = larger
+        self.agent, self.update = larger, None  # it has no update of its own to report yet
         self._restore_batch(super().save(), partial(self._gather, step=self.step))
 
     def agent_at(self, step: int) -> Agent:

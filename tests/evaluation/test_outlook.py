@@ -11,6 +11,7 @@ from helpers import ROOT, assert_same_run, files, stop_at, train
 from nbclient import NotebookClient
 
 import atari_dqn
+from atari_dqn.agents.policy import Policy
 from atari_dqn.evaluation.outlook import outlook
 from atari_dqn.runs.log_files import read_log
 
@@ -68,10 +69,13 @@ def test_the_gain_of_the_last_doubling_and_a_stall(last, advice, stall):
 
 
 def test_following_takes_up_each_new_policy_and_changes_nothing(monkeypatch, capsys):
-    settings = {"max_episode_steps": 4, "steps": 60}
+    settings = {"max_episode_steps": 4, "steps": 60, "grow_at": 40}
     train("run", "pong", stop_at(30), **settings)
     train(shutil.copytree("run", Path("later")), "pong", **settings)
-    pictures, before = [], {}
+    pictures, before, depths, play = [], {}, [], Policy.play
+    monkeypatch.setattr(
+        Policy, "play", lambda self, seen: depths.append("block1" in self.source.layers) or play(self, seen)
+    )
 
     class Window:
         open = True
@@ -91,6 +95,7 @@ def test_following_takes_up_each_new_policy_and_changes_nothing(monkeypatch, cap
     assert atari_dqn.evaluate("run", window=True, follow=True).lengths == [4] and files("run") == before
     told = [line for line in capsys.readouterr().out.splitlines() if line.startswith("Playing")]
     assert told == ["Playing the policy of step 30.", "Playing the policy of step 60."]
+    assert (depths[0], depths[-1]) == (False, True)
 
 
 def test_few_episodes_take_a_small_batch_and_the_same_actions(monkeypatch):

@@ -10,6 +10,7 @@ import atari_dqn
 from atari_dqn import DQN, Config, InputError, ReplayBuffer
 from atari_dqn.agents.networks import stock_network
 from atari_dqn.launch.layers import settle
+from atari_dqn.runs.log_files import read_log
 from atari_dqn.runs.status import run_info
 from atari_dqn.spaces import STACK_SHAPE, Spaces
 from atari_dqn.transitions import Batch, Steps
@@ -57,8 +58,39 @@ def test_a_run_that_is_extended_twice_across_growths_equals_a_straight_one():
         assert blocks(keras.saving.load_model(file)) == expected
         assert atari_dqn.load_agent(file).source.arithmetic == "folded"
         assert settle(Config(env="breakout"), init_from=file).grow_at == to_come
+    grown = keras.saving.load_model(file)
+    assert DQN(tiny("breakout"), atari_dqn.load_agent(file).spaces, grown).policy.network is grown
     assert train("heir", "breakout", {"init_from": file}, steps=24).status == "finished"
     assert blocks(atari_dqn.load_agent("heir", "latest").network) == ["block1", "block2"]
+
+
+def test_a_donor_that_never_grew_gains_the_blocks_of_the_new_recipe():
+    planned = Config(preset="atari").grow_at
+    assert settle(Config(env="pong"), init_from="bank_heist").grow_at == planned
+    assert settle(Config(env="bank_heist"), init_from="bank_heist").grow_at == ()
+    going_on = settle(Config(env="bank_heist", preset="atari"), init_from="bank_heist")
+    assert going_on.grow_at[:3] == (1, 1, planned[2] - 600_000)
+
+
+def test_a_steered_replay_fills_up_to_the_size_that_was_given():
+    train("run", steps=60, first_replay_size=30)
+    atari_dqn.resume("run", steps=110, replay_size=70, log_every=2, quiet=True)
+    sizes = {int(row["step"]): int(row["replay_size"]) for row in read_log(Path("run"), "metrics")}
+    assert (sizes[50], sizes[110]) == (30, 70) and 30 < sizes[62] <= 62
+
+
+@pytest.mark.parametrize(
+    ("parts", "off"),
+    [
+        ({"loss": atari_dqn.td_loss}, {"chain"}),
+        ({"agent": DQN}, {"chain", "patience"}),
+        ({"exploration": lambda q_values, step, rng: 0}, {"patience"}),
+        ({"network": lambda spaces, head: None}, {"grow_at", "shared_torso"}),
+    ],
+)
+def test_the_recipe_keeps_out_of_the_way_of_own_parts(parts, off):
+    stock, own = (settle(Config(env="pong"), **each).model_dump() for each in ({}, parts))
+    assert {name for name in stock if stock[name] != own[name]} == off
 
 
 def test_the_replay_keeps_the_newest_third_between_its_two_sizes():

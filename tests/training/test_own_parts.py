@@ -47,9 +47,17 @@ def test_the_example_loss_resumes_exactly_and_is_swept_against_the_stock_agent(c
     assert "own_loss" not in sys.modules
 
 
-def test_an_empty_subclass_and_the_stock_loss_give_the_stock_agents_bits():
+def test_a_subclass_and_the_stock_loss_give_the_stock_agents_bits_across_a_growth():
     class Same(DQN):
-        pass
+        def __init__(self, config, spaces, network, exploration):
+            super().__init__(config, spaces, network.model, exploration)
+
+        def learn(self, *arguments):
+            self.last = super().learn(*arguments)
+            return self.last
+
+        def logged(self):
+            return {"loss": self.last.loss}
 
     settings = {"chain": 1, "grow_at": 50, "anneal_steps": 0, "steps": 60}
     train("stock", "pong", **settings)
@@ -181,6 +189,7 @@ def test_a_mark_follows_code_and_constants_but_not_comments():
     source = "SIZE = 1\ndef helper(): return SIZE + 2\ndef part(rate=3): return [helper() for _ in 'ab']\n"
     assert marked(source) == marked("# why\n\n" + source)
     assert len({marked(source.replace(old, new)) for old, new in ["11", "15", "25", "35", "+-"]}) == 5
+    assert marked("def part(q): return q[:, 1:]") != marked("def part(q): return q[:, 2:]")
 
 
 def test_lambda_layers_and_names_that_look_like_ours(tmp_path):
