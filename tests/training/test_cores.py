@@ -59,7 +59,7 @@ def cores(monkeypatch):
 )
 def test_the_workers_that_a_run_takes(count, memory, settings, expected, cores):
     cores(count, memory)
-    assert count_workers(Config(**{"env": "pong", "envs": 48} | settings), None) == expected
+    assert str(count_workers(Config(**{"env": "pong", "envs": 48} | settings), None)) == str(expected)
     assert count_workers(Config(env="pong", envs=48), Corridor) == 0
 
 

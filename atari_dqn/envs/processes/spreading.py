@@ -38,5 +38,7 @@ def count_workers(settings: EnvSettings, factory: EnvFactory | None) -> int:
     if settings.workers != "auto":
         return min(settings.workers, settings.envs)
     # With no core to spare, one worker takes turns with the main thread. It starts while TensorFlow loads.
-    workers = spare_workers() or affordable(usable_cores() == BUSY_CORES and settings.envs >= SLOW_TO_START)
+    workers = spare_workers() or affordable(
+        int(usable_cores() == BUSY_CORES and settings.envs >= SLOW_TO_START)
+    )
     return min(workers, settings.envs // FEWEST_ENVS) if spreads(settings, factory) else 0
