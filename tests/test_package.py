@@ -81,6 +81,7 @@ def test_every_setting_is_documented():
     assert [name for name in Config.model_fields if f"`{name}`" not in manual] == []
 
 
+@pytest.mark.slow
 def test_the_example_loop_saves_and_resumes_exactly(monkeypatch):
     for file, steps in [("straight.npz", 480), ("resumed.npz", 440), ("resumed.npz", 480)]:
         monkeypatch.setattr(sys, "argv", ["own_loop.py", file, str(steps)])

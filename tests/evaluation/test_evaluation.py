@@ -36,6 +36,7 @@ def test_many_at_once_score_as_one_at_a_time(cartpole_run):
     assert arena.evaluate(act, seeds, 0.5) == one_by_one and len(set(one_by_one.scores)) > 5
 
 
+@pytest.mark.slow
 def test_idle_cores_change_no_score(monkeypatch):
     def by_the_screen(observations):
         return observations.reshape(len(observations), -1).sum(axis=1) % 4

@@ -24,6 +24,7 @@ def early(monkeypatch):
     return {"eval_every": "auto", "eval_episodes": 1}
 
 
+@pytest.mark.slow
 def test_evaluations_come_early_and_then_ever_more_rarely_and_resume_exactly(early):
     for run, steps in ("straight", 300), ("resumed", 70), ("resumed", 300):
         train(run, **early, steps=steps, max_episode_steps=6)

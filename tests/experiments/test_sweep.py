@@ -29,6 +29,7 @@ def straight(tmp_path_factory):
 
 
 @pytest.mark.usefixtures("forked_jobs")
+@pytest.mark.slow
 def test_a_killed_sweep_goes_on_and_a_failure_stops_nothing_else(straight, cli, cartpole_run):
     Path("grid.toml").write_text(tomli_w.dumps({"games": ["CartPole-v1"], "settings": SETTINGS}))
     run = Path("saved_models/grid/CartPole-v1-default-0")

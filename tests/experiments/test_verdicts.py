@@ -89,6 +89,7 @@ def test_it_says_about_how_many_more_runs_would_settle_it():
 
 
 @pytest.mark.usefixtures("forked_jobs")
+@pytest.mark.slow
 def test_a_sweep_with_factors_goes_on_from_its_table_alone(cli, capsys):
     Path("ideas.py").write_text("def bonus(steps, rewards, size): return rewards + size")
     factors = {"short-sight": {"gamma": 0.5}, "bonus": {"reward": "ideas:bonus", "own": {"size": 1}}}

@@ -99,6 +99,7 @@ def test_a_wrapped_replay_gives_real_starts_only(cartpole_copy):
 
 
 @pytest.mark.parametrize("run", ["cartpole_run", "pong_run"])
+@pytest.mark.slow
 def test_collect_writes_a_minari_data_set_without_loss(run, request):
     run = request.getfixturevalue(run)
     offline.collect(run, "logged", episodes=3, epsilon=0.5)
@@ -115,6 +116,7 @@ def test_collect_writes_a_minari_data_set_without_loss(run, request):
         offline.load_data("logged")
 
 
+@pytest.mark.slow
 def test_a_pong_replay_stays_compressed_through_training_and_evaluation(pong_run, cli):
     tracemalloc.start()
     data = offline.load_data(pong_run)

@@ -68,6 +68,7 @@ def data():
     return offline.load_data(log(400))
 
 
+@pytest.mark.slow
 def test_fitted_q_evaluation_is_within_2_percent_for_a_good_and_a_bad_policy(data):
     evaluator = PolicyEvaluator(data, GAMMA, iterations=None, seed=0)
     assert true_value([1, 1, 0]) > 4 * true_value([0, 0, 1])
@@ -122,6 +123,7 @@ def test_offline_dqn_learns_the_optimum_and_resumes_exactly(data, tmp_path):
         offline.train(data, tmp_path / "new", n_step=3)
 
 
+@pytest.mark.slow
 def test_the_default_method_plays_about_as_well_as_its_data():
     env, rng, episodes = gymnasium.make("Acrobot-v1"), np.random.default_rng(0), []
     for seed in range(60):

@@ -60,6 +60,7 @@ def test_a_stopped_and_extended_run_equals_a_straight_one(env, settings, tmp_pat
     assert run_info(tmp_path / "resumed")["exact"] and len(read_log(tmp_path / "resumed", "episodes")) >= 4
 
 
+@pytest.mark.slow
 def test_overlapping_operations_on_two_threads_resume_exactly(tmp_path):
     for run, steps in [("straight", 160), ("resumed", 90), ("resumed", 160)]:
         process = launch(
