@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -31,6 +31,7 @@ from atari_dqn.seeds import Purpose
 
 if TYPE_CHECKING:
     from atari_dqn.agents.networks import NetworkFactory
+    from atari_dqn.agents.policy import Policy
 
 log = logging.getLogger("atari_dqn")
 
@@ -89,10 +90,10 @@ def evaluate(
     changes |= {"mode": mode, "difficulty": difficulty, "auto_serve": auto_serve}
     changes |= {"rom": rom and str(rom), "frame_skip": frame_skip, "frame_pool": frame_pool}
     with saved.arena(env, own_env(env_factory, wrapper), rendering, **changes) as arena:
-        act = saved.load(network, frozen=True).play
         if follow:
-            result = _followed(saved, network, arena, seeds[0], epsilon)
-        elif window:
+            return _followed(saved, network, arena, seeds[0], epsilon)
+        act = saved.load(network, frozen=True).play
+        if window:
             with closing(Window()) as screen:
                 shown = _shown(arena.steps(act, seeds, epsilon), screen)
                 result = arena.score((step.outcome() for step in shown if step.last), seeds, epsilon)
@@ -116,16 +117,18 @@ def _followed(
     saved: SavedPolicy, network: NetworkFactory | None, arena: Arena, seed: int, epsilon: float
 ) -> Evaluation:
     """Plays until the window is closed, and takes up each save at once. Gives the last episode's score."""
-    loaded_at, policy = 0, None
+
+    @lru_cache(1)
+    def policy_of(saved_at: int) -> Policy:
+        latest = replace(saved)  # all of it is read again, since its network may have grown
+        policy, step = latest.load(network, frozen=True), latest.origin.step
+        say("Playing the policy", f"of step {step:,}." if step is not None else "that was saved last.")
+        return policy
 
     def newest(observations: np.ndarray) -> np.ndarray:
-        nonlocal loaded_at, policy
-        if (saved_at := saved.file.stat().st_mtime_ns) != loaded_at or not policy:
-            latest = replace(saved)  # all of it is read again, since its network may have grown
-            policy, step, loaded_at = latest.load(network, frozen=True), latest.origin.step, saved_at
-            say("Playing the policy", f"of step {step:,}." if step is not None else "that was saved last.")
-        return policy.play(observations)
+        return policy_of(saved.file.stat().st_mtime_ns).play(observations)
 
+    policy_of(saved.file.stat().st_mtime_ns)  # a bad file is refused before a window opens
     with closing(Window()) as window:
         for each in count(seed):
             (last,) = deque(_shown(arena.steps(newest, [each], epsilon), window), maxlen=1)
